@@ -1,0 +1,1 @@
+//! Pulls units and runs them in JVMs.

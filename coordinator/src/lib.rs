@@ -1,0 +1,1 @@
+//! Plans jobs, hands out units, decides verdicts and keeps history.

@@ -1,0 +1,1 @@
+//! Turns a Maven build or a bare class path into suites.

@@ -1,0 +1,1 @@
+//! Reads class paths, jars and class files.

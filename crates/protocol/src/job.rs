@@ -1,0 +1,129 @@
+//! What to run.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+/// Stands for the JVM's number, from 1, in JVM arguments, properties, environment values and the
+/// working folder. No two JVMs that run tests at the same time share a number.
+pub const FORK_NUMBER: &str = "${surefire.forkNumber}";
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Job {
+    /// The key of this project's history.
+    pub project: String,
+    pub suites: Vec<Suite>,
+    pub isolation: Isolation,
+    /// How many classes may run at once.
+    pub workers: usize,
+    /// Run classes that passed in a used JVM again in a fresh one, and compare.
+    pub audit: bool,
+    pub fail_fast: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Isolation {
+    /// Classes share a JVM, whose state is reset between them.
+    #[default]
+    Reset,
+    /// A fresh JVM for each class.
+    Fork,
+    /// Classes share a JVM and its state.
+    None,
+}
+
+/// Classes that run under the same settings: one Surefire execution in one module.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Suite {
+    /// The Maven artifact id. Empty without a build tool.
+    pub module: String,
+    /// The Surefire execution id. Empty without a build tool.
+    pub execution: String,
+    pub launch: Launch,
+    pub framework: Framework,
+    pub classes: Vec<TestClass>,
+    /// How many test JVMs the build itself would run at once.
+    pub build_forks: usize,
+    /// How often a failed class runs again. It passes if any of those runs does.
+    pub retries: u32,
+    /// The time limit for each class.
+    pub timeout: Option<Duration>,
+    /// Where the XML reports go, if any are wanted.
+    pub reports_dir: Option<PathBuf>,
+    /// Surefire's `reportNameSuffix`.
+    pub report_suffix: Option<String>,
+}
+
+/// How to start a test JVM.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Launch {
+    /// The `java` executable.
+    pub java: PathBuf,
+    /// Its feature release, such as 17.
+    pub java_version: u32,
+    /// The user's flags, in order. They include any flags for the module system.
+    pub jvm_args: Vec<String>,
+    /// The tests and their dependencies: what tests see as `java.class.path`.
+    pub class_path: Vec<PathBuf>,
+    /// A launcher and engines that the project lacks. They go after `class_path`.
+    pub provider_path: Vec<PathBuf>,
+    /// The jars and folders that `jvm_args` puts on the module path or patches into a module.
+    pub module_path: Vec<PathBuf>,
+    pub working_dir: PathBuf,
+    /// Changes to the agent's environment. `None` removes a variable.
+    pub environment: BTreeMap<String, Option<String>>,
+    /// System properties that are set once the JVM is up, as Surefire sets them.
+    pub properties: BTreeMap<String, String>,
+    /// Turns assertions on for the application class loader.
+    pub assertions: bool,
+}
+
+/// The test framework that drives a suite, and its settings.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Framework {
+    pub provider: Provider,
+    /// Tag expressions on the JUnit Platform; at most one category expression on JUnit 4.
+    pub groups: Vec<String>,
+    pub excluded_groups: Vec<String>,
+    pub engines: Vec<String>,
+    pub excluded_engines: Vec<String>,
+    /// Names of JUnit 4 `RunListener` classes.
+    pub listeners: Vec<String>,
+    /// Configuration parameters for the JUnit Platform.
+    pub parameters: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Provider {
+    /// The JUnit Platform: JUnit 5 and 6, and any other engine.
+    #[default]
+    Platform,
+    /// JUnit 4 without the Platform. It runs JUnit 3 tests too.
+    Junit4,
+    /// JUnit 3, and plain classes with public `test*` methods.
+    Junit3,
+}
+
+/// A class that gets a JVM's state to itself. It is left out of the results if it has no tests.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct TestClass {
+    /// The binary name, such as `com.acme.CartTest`.
+    pub name: String,
+    /// A test runs if it matches one of these, or if there are none.
+    pub include: Vec<TestFilter>,
+    /// A test that matches one of these does not run.
+    pub exclude: Vec<TestFilter>,
+}
+
+/// Two Java regular expressions, each of which must match a whole name.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct TestFilter {
+    /// For the binary name of the class that the test runs in, which may be a nested one.
+    pub class: String,
+    /// For the method's name on the Platform; for the test's name, such as `adds[0]`, elsewhere.
+    pub method: String,
+}

@@ -1,0 +1,1 @@
+//! Shows a run on the terminal, and writes its XML and JSON reports.

@@ -1,0 +1,1 @@
+//! Rewrites classes so that they can be initialized again.

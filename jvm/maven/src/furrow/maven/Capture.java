@@ -1,0 +1,3 @@
+package furrow.maven;
+
+final class Capture {}

@@ -1,0 +1,18 @@
+package furrow.reset.jdk;
+
+/** The JDK's own process-wide state. Every method is called on the thread that runs the tests. */
+public final class JdkState {
+    private JdkState() {}
+
+    /** Adds hooks. They take effect soon after this returns, before {@link #remember}. */
+    public static void addHooks() {}
+
+    /** Notes the state to go back to. The runner has set its properties and streams by now. */
+    public static void remember() {}
+
+    /** Does what the end of a JVM would do. The class's statics and output capture are still live. */
+    public static void endClass() {}
+
+    /** Puts the state back, or tells {@code Doubts} why it cannot. */
+    public static void restore() {}
+}

@@ -1,0 +1,3 @@
+package furrow.runner;
+
+final class Main {}
