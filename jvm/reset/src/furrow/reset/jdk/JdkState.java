@@ -4,8 +4,11 @@ package furrow.reset.jdk;
 public final class JdkState {
     private JdkState() {}
 
-    /** Adds hooks. They take effect soon after this returns, before {@link #remember}. */
-    public static void addHooks() {}
+    /**
+     * Adds hooks. They take effect soon after this returns, before {@link #remember}. {@code loaded}
+     * is {@code Instrumentation.getAllLoadedClasses()}: those classes are read in place, not hooked.
+     */
+    public static void addHooks(Class<?>[] loaded) {}
 
     /** Notes the state to go back to. The runner has set its properties and streams by now. */
     public static void remember() {}
