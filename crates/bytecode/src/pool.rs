@@ -1,0 +1,108 @@
+//! The constant pool (JVMS 4.4).
+
+use crate::cursor::Cursor;
+use crate::{ClassError, Result};
+
+pub(crate) const UTF8: u8 = 1;
+pub(crate) const INTEGER: u8 = 3;
+const FLOAT: u8 = 4;
+const LONG: u8 = 5;
+const DOUBLE: u8 = 6;
+pub(crate) const CLASS: u8 = 7;
+const STRING: u8 = 8;
+const FIELD: u8 = 9;
+pub(crate) const METHOD: u8 = 10;
+const INTERFACE_METHOD: u8 = 11;
+pub(crate) const NAME_AND_TYPE: u8 = 12;
+const METHOD_HANDLE: u8 = 15;
+const METHOD_TYPE: u8 = 16;
+const DYNAMIC: u8 = 17;
+const INVOKE_DYNAMIC: u8 = 18;
+const MODULE: u8 = 19;
+const PACKAGE: u8 = 20;
+
+pub struct Pool<'a> {
+    /// Each entry's tag and contents. Index 0 and the second halves of wide entries have tag 0.
+    entries: Vec<(u8, &'a [u8])>,
+    pub(crate) bytes: &'a [u8],
+}
+
+/// A reference to a field or a method.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct MemberRef<'a> {
+    pub owner: &'a str,
+    pub name: &'a str,
+    pub descriptor: &'a str,
+}
+
+impl<'a> Pool<'a> {
+    pub(crate) fn parse(cursor: &mut Cursor<'a>) -> Result<Self> {
+        let count = usize::from(cursor.u16()?);
+        let start = cursor.clone();
+        let mut entries = Vec::with_capacity(count);
+        entries.push((0, &[][..]));
+        while entries.len() < count {
+            let tag = cursor.u8()?;
+            let length = match tag {
+                UTF8 => usize::from(cursor.u16()?),
+                CLASS | STRING | METHOD_TYPE | MODULE | PACKAGE => 2,
+                METHOD_HANDLE => 3,
+                INTEGER | FLOAT | FIELD..=NAME_AND_TYPE | DYNAMIC | INVOKE_DYNAMIC => 4,
+                LONG | DOUBLE => 8,
+                _ => return Err(ClassError::Malformed("unknown kind of constant")),
+            };
+            entries.push((tag, cursor.take(length)?));
+            if matches!(tag, LONG | DOUBLE) {
+                entries.push((0, &[]));
+            }
+        }
+        let bytes = cursor.since(&start);
+        Ok(Self { entries, bytes })
+    }
+
+    pub(crate) fn count(&self) -> usize {
+        self.entries.len()
+    }
+
+    fn entry(&self, index: u16, tags: &[u8]) -> Result<Cursor<'a>> {
+        match self.entries.get(usize::from(index)) {
+            Some((tag, contents)) if tags.contains(tag) => Ok(Cursor::new(contents)),
+            _ => Err(ClassError::Malformed("a constant is of the wrong kind")),
+        }
+    }
+
+    /// Text that holds a NUL or a character beyond U+FFFF, which the JVM encodes in its own way,
+    /// reads as one replacement character and so equals no real name.
+    pub fn text(&self, index: u16) -> Result<&'a str> {
+        Ok(str::from_utf8(self.entry(index, &[UTF8])?.rest()).unwrap_or("\u{fffd}"))
+    }
+
+    /// An internal name, such as `java/lang/String`, or an array's descriptor.
+    pub fn class_name(&self, index: u16) -> Result<&'a str> {
+        self.text(self.entry(index, &[CLASS])?.u16()?)
+    }
+
+    pub fn member(&self, index: u16) -> Result<MemberRef<'a>> {
+        let mut member = self.entry(index, &[FIELD, METHOD, INTERFACE_METHOD])?;
+        let owner = self.class_name(member.u16()?)?;
+        let mut name_and_type = self.entry(member.u16()?, &[NAME_AND_TYPE])?;
+        Ok(MemberRef {
+            owner,
+            name: self.text(name_and_type.u16()?)?,
+            descriptor: self.text(name_and_type.u16()?)?,
+        })
+    }
+
+    /// The member that a method handle constant refers to.
+    pub fn handle_target(&self, index: u16) -> Result<MemberRef<'a>> {
+        let mut handle = self.entry(index, &[METHOD_HANDLE])?;
+        handle.u8()?;
+        self.member(handle.u16()?)
+    }
+
+    /// Whether loading this constant runs no code: it is a number, a string or a class.
+    pub fn is_literal(&self, index: u16) -> bool {
+        self.entry(index, &[INTEGER, FLOAT, LONG, DOUBLE, CLASS, STRING])
+            .is_ok()
+    }
+}
