@@ -1,1 +1,71 @@
 //! Shows a run on the terminal, and writes its XML and JSON reports.
+//!
+//! A [`Reporter`] hears a run's events and gives its [`Verdict`]. It writes each class's report as
+//! the class ends and keeps only a few lines about it, so memory does not grow with tests' output.
+
+mod class_view;
+mod explain;
+mod json;
+mod ledger;
+mod listing;
+mod progress;
+mod report_files;
+mod reporter;
+mod screen;
+mod summary;
+mod text;
+mod theme;
+mod trace;
+mod xml;
+
+use std::io;
+use std::path::PathBuf;
+
+use serde::Serialize;
+
+pub use listing::list;
+pub use reporter::Reporter;
+
+#[derive(Clone, Debug, Default)]
+pub struct Settings {
+    /// Put one JSON document on standard output, and the text for people on standard error.
+    pub json: bool,
+    /// Show every class and all that it printed.
+    pub verbose: bool,
+    /// The words before `--test PATTERN` in a command that reruns a test.
+    pub rerun_prefix: Vec<String>,
+    /// The words after it.
+    pub rerun_suffix: Vec<String>,
+}
+
+/// Why a run ended.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum End {
+    Complete,
+    FailedFast,
+    Interrupted,
+    /// This error cut the run short. It goes in the JSON; the caller prints it.
+    Aborted(String),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Verdict {
+    Passed,
+    Failed,
+    NoTests,
+    /// The run was interrupted or aborted, a host failed, or a class has no result.
+    Unfinished,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("cannot write {}: {cause}", text::line(&path.to_string_lossy()))]
+    Report { path: PathBuf, cause: io::Error },
+    #[error("cannot write to standard output: {0}")]
+    Output(io::Error),
+    #[error("got an event for suite {0}, which is not part of the running job")]
+    UnknownSuite(usize),
+}
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;

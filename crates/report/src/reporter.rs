@@ -1,0 +1,336 @@
+//! Follows a run's events, and hands each to the screen, the report files and the ledger.
+
+use std::collections::BTreeMap;
+use std::io::{self, Write};
+use std::time::{Duration, Instant};
+
+use furrow_protocol::{ClassResult, Event, Job, TestResult, Usage};
+
+use crate::class_view::{ClassView, Shown};
+use crate::ledger::{ClassId, JobRecord, Ledger, Stage, SuiteName, Unfinished};
+use crate::progress::Progress;
+use crate::report_files::{ReportFile, ReportFiles};
+use crate::screen::{self, Screen};
+use crate::summary::Summary;
+use crate::theme::{Theme, Tone};
+use crate::xml::Document;
+use crate::{End, Error, Result, Settings, Verdict, explain, json, text};
+
+/// Reports one run: any number of jobs in turn, with a build before and between them.
+pub struct Reporter {
+    settings: Settings,
+    screen: Screen,
+    json_out: Box<dyn Write + Send>,
+    began: Instant,
+    /// Whether a build tool has been heard from.
+    built: bool,
+    ledger: Ledger,
+    files: ReportFiles,
+    job: Option<OpenJob>,
+    /// The open job's classes that have not ended.
+    pending: BTreeMap<ClassId, Pending>,
+}
+
+struct OpenJob {
+    began: Instant,
+    /// Where this job's suites start among the ledger's.
+    first_suite: usize,
+    classes: usize,
+}
+
+#[derive(Default)]
+struct Pending {
+    /// Its place in its suite.
+    index: usize,
+    estimate: Option<Duration>,
+    stage: Stage,
+    shown: Shown,
+    report: Option<ReportFile>,
+}
+
+impl Reporter {
+    /// Reports to this process's standard streams. The build's time counts from now.
+    pub fn new(settings: Settings) -> Self {
+        let screen = if settings.json {
+            Screen::stderr()
+        } else {
+            Screen::stdout()
+        };
+        Self::on(settings, screen, Box::new(io::stdout()))
+    }
+
+    /// Writes plain lines to `text_out`, and the JSON, if it is wanted, to `json_out`.
+    pub fn with_writers(
+        settings: Settings,
+        text_out: impl Write + Send + 'static,
+        json_out: impl Write + Send + 'static,
+    ) -> Self {
+        let screen = Screen::new(Box::new(text_out), None, Theme { colour: false });
+        Self::on(settings, screen, Box::new(json_out))
+    }
+
+    fn on(settings: Settings, screen: Screen, json_out: Box<dyn Write + Send>) -> Self {
+        Self {
+            settings,
+            screen,
+            json_out,
+            began: Instant::now(),
+            built: false,
+            ledger: Ledger::default(),
+            files: ReportFiles::default(),
+            job: None,
+            pending: BTreeMap::new(),
+        }
+    }
+
+    /// Says what the build tool is doing, until the next status or job.
+    pub fn status(&mut self, status: &str) {
+        self.built = true;
+        self.screen
+            .status(text::line(console::strip_ansi_codes(status).trim()));
+    }
+
+    /// Prints a warning that stays. Printing past the reporter would garble its live area.
+    pub fn warn(&mut self, warning: &str) {
+        for (number, line) in warning.lines().enumerate() {
+            let label = if number == 0 { "Warning" } else { "" };
+            self.screen.print(
+                &self
+                    .screen
+                    .theme
+                    .row(Tone::Warning, label, text::printable(line)),
+            );
+        }
+    }
+
+    /// Removes the old reports of the job's classes.
+    pub fn begin_job(&mut self, job: &Job) -> Result<()> {
+        self.end_job(Usage::default());
+        let began = Instant::now();
+        let first_suite = self.ledger.suites.len();
+        self.ledger
+            .suites
+            .extend(job.suites.iter().map(SuiteName::of));
+        // The classes are owed a result even if their reports cannot be written.
+        let (files, prepared) = match self.files.prepare(&job.suites) {
+            Ok(files) => (files, Ok(())),
+            Err(error) => (Vec::new(), Err(error)),
+        };
+        let mut files = files.into_iter();
+        for (number, suite) in (first_suite..).zip(&job.suites) {
+            let mut files = files.next().unwrap_or_default().into_iter();
+            for (index, class) in suite.classes.iter().enumerate() {
+                let id = ClassId {
+                    suite: number,
+                    name: class.name.clone(),
+                };
+                let report = files.next();
+                self.pending.entry(id).or_insert(Pending {
+                    index,
+                    report,
+                    ..Pending::default()
+                });
+            }
+        }
+        let classes = self.pending.len();
+        self.job = Some(OpenJob {
+            began,
+            first_suite,
+            classes,
+        });
+        prepared?;
+
+        self.screen
+            .show(Some(Progress::new(classes, job.workers, began)));
+        if classes > 0 {
+            let workers = text::count(job.workers.min(classes), "worker");
+            let plan = format_args!("{} on {workers}", text::count(classes, "class"));
+            self.screen
+                .print(&self.screen.theme.row(Tone::Good, "Starting", plan));
+        }
+        Ok(())
+    }
+
+    pub fn event(&mut self, event: &Event) -> Result<()> {
+        match event {
+            Event::Planned { estimates } => self.plan(estimates),
+            Event::Started { suite, class } => self.start(self.id(*suite, class)?),
+            Event::Confirming(result) => {
+                self.confirm(self.id(result.suite, &result.class)?, result)
+            }
+            Event::Finished(result) => {
+                self.conclude(self.id(result.suite, &result.class)?, result)?
+            }
+            Event::NoTests { suite, class } => {
+                let id = self.id(*suite, class)?;
+                if let Some(pending) = self.pending.remove(&id) {
+                    self.screen
+                        .update(|progress| progress.end(&id, pending.estimate, None));
+                }
+            }
+            Event::Retired {
+                suite,
+                class,
+                reason,
+            } => {
+                let id = self.id(*suite, class)?;
+                self.ledger.retirements.push((id, text::line(reason)));
+            }
+        }
+        Ok(())
+    }
+
+    pub fn end_job(&mut self, usage: Usage) {
+        let Some(job) = self.job.take() else {
+            return;
+        };
+        self.screen.show(None);
+        self.ledger.jobs.push(JobRecord {
+            duration: job.began.elapsed(),
+            classes: job.classes,
+            usage,
+        });
+        for (class, Pending { stage, report, .. }) in std::mem::take(&mut self.pending) {
+            self.ledger.unfinished.push(Unfinished {
+                class,
+                stage,
+                report,
+            });
+        }
+    }
+
+    /// Prints the summary, and the JSON if it is wanted. Ends a job that is still open.
+    pub fn finish(mut self, end: End) -> Result<Verdict> {
+        self.end_job(Usage::default());
+        self.screen.show(None);
+        let reported = self.report_unfinished(&end);
+        let summary = Summary {
+            ledger: &self.ledger,
+            end: &end,
+            duration: self.began.elapsed(),
+            built: self.built,
+        };
+        self.screen.print(&summary.page(self.screen.theme));
+        if self.settings.json {
+            screen::write_document(&mut self.json_out, &json::run(&summary, &self.settings))?;
+        }
+        reported.map(|()| self.ledger.verdict(&end))
+    }
+
+    fn id(&self, suite: usize, class: &str) -> Result<ClassId> {
+        match &self.job {
+            Some(job) if suite < self.ledger.suites.len() - job.first_suite => Ok(ClassId {
+                suite: job.first_suite + suite,
+                name: class.to_owned(),
+            }),
+            _ => Err(Error::UnknownSuite(suite)),
+        }
+    }
+
+    fn plan(&mut self, estimates: &[Vec<Option<Duration>>]) {
+        let Some(job) = &self.job else {
+            return;
+        };
+        for (class, pending) in &mut self.pending {
+            let suite = estimates.get(class.suite - job.first_suite);
+            pending.estimate = suite.and_then(|suite| *suite.get(pending.index)?);
+        }
+        let estimates = self.pending.values().map(|pending| pending.estimate);
+        self.screen.update(|progress| progress.plan(estimates));
+    }
+
+    fn start(&mut self, id: ClassId) {
+        // A class that has its verdict may still run as another's predecessor or neighbour.
+        let Some(pending) = self.pending.get_mut(&id) else {
+            return;
+        };
+        if pending.stage == Stage::NotStarted {
+            pending.stage = Stage::Running;
+        }
+        let title = self.ledger.class_title(self.screen.theme, &id);
+        self.screen
+            .update(|progress| progress.start(id, title, pending.estimate, Instant::now()));
+    }
+
+    fn confirm(&mut self, id: ClassId, result: &ClassResult) {
+        let Some(mut pending) = self.pending.remove(&id) else {
+            return;
+        };
+        pending.stage = Stage::Confirming;
+        self.screen.update(|progress| progress.confirm(&id));
+        let tests = explain::tests(result);
+        self.screen.print(
+            &self
+                .view(&id, result, &tests)
+                .confirming(&mut pending.shown),
+        );
+        self.pending.insert(id, pending);
+    }
+
+    fn conclude(&mut self, id: ClassId, result: &ClassResult) -> Result<()> {
+        let mut pending = self.pending.remove(&id).unwrap_or_default();
+        let tests = explain::tests(result);
+        self.ledger.record(&id, result, &tests);
+        let ended = Some((result.outcome, result.run.duration));
+        self.screen
+            .update(|progress| progress.end(&id, pending.estimate, ended));
+        let view = self.view(&id, result, &tests);
+        if view.is_notable() || !self.screen.is_live() {
+            self.screen.print(&view.finished(&mut pending.shown));
+        }
+        match &pending.report {
+            Some(file) => file.write(&Document::of_result(result, file.suffix.as_deref(), &tests)),
+            None => Ok(()),
+        }
+    }
+
+    fn view<'a>(
+        &'a self,
+        id: &ClassId,
+        result: &'a ClassResult,
+        tests: &'a [TestResult],
+    ) -> ClassView<'a> {
+        ClassView {
+            theme: self.screen.theme,
+            settings: &self.settings,
+            title: self.ledger.class_title(self.screen.theme, id),
+            result,
+            tests,
+        }
+    }
+
+    /// Gives each class that was running a report with an error.
+    fn report_unfinished(&self, end: &End) -> Result<()> {
+        let cause = match end {
+            // A failure is on record already, and these classes did nothing wrong.
+            End::FailedFast => return Ok(()),
+            End::Interrupted => "the run was interrupted",
+            End::Complete | End::Aborted(_) => "the run ended",
+        };
+        for Unfinished {
+            class,
+            stage,
+            report,
+        } in &self.ledger.unfinished
+        {
+            let (file, doing) = match (report, stage) {
+                (Some(file), Stage::Running) => (file, "this class was running"),
+                (Some(file), Stage::Confirming) => {
+                    (file, "a failure of this class was being confirmed")
+                }
+                _ => continue,
+            };
+            let error = [explain::class_error(
+                &class.name,
+                format!("{cause} while {doing}"),
+            )];
+            file.write(&Document::new(
+                &class.name,
+                file.suffix.as_deref(),
+                Duration::ZERO,
+                &error,
+            ))?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,70 @@
+//! The look of a line: a label on the left, colours where they are wanted.
+
+use std::fmt::Display;
+use std::time::Duration;
+
+use console::Style;
+
+use crate::ledger::Tally;
+
+/// Labels end at this column.
+pub const LABEL_WIDTH: usize = 10;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Tone {
+    Good,
+    Bad,
+    Warning,
+    Neutral,
+    Faint,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Theme {
+    pub colour: bool,
+}
+
+impl Theme {
+    pub fn paint(self, tone: Tone, text: impl Display) -> String {
+        let style = Style::new().force_styling(self.colour);
+        let style = match tone {
+            Tone::Good => style.green().bold(),
+            Tone::Bad => style.red().bold(),
+            Tone::Warning => style.yellow().bold(),
+            Tone::Neutral => style.cyan().bold(),
+            Tone::Faint => style.dim(),
+        };
+        style.apply_to(text).to_string()
+    }
+
+    /// A whole line, with its line break. `text` must be printable already.
+    pub fn row(self, tone: Tone, label: &str, text: impl Display) -> String {
+        let label = self.paint(tone, format_args!("{label:>LABEL_WIDTH$}"));
+        format!("{label} {text}\n")
+    }
+
+    pub fn timed_row(self, tone: Tone, label: &str, time: Duration, text: impl Display) -> String {
+        let time = time.as_secs_f64();
+        self.row(tone, label, format_args!("[{time:>7.3}s] {text}"))
+    }
+
+    /// Such as `3 passed, 1 failed`. Zeros are left out, except for the passes.
+    pub fn tally(self, tally: Tally) -> String {
+        let passed = if tally.passed > 0 {
+            Tone::Good
+        } else {
+            Tone::Faint
+        };
+        let mut text = self.paint(passed, format_args!("{} passed", tally.passed));
+        for (number, word, tone) in [
+            (tally.failed, "failed", Tone::Bad),
+            (tally.skipped, "skipped", Tone::Warning),
+        ] {
+            if number > 0 {
+                text += ", ";
+                text += &self.paint(tone, format_args!("{number} {word}"));
+            }
+        }
+        text
+    }
+}
