@@ -1,0 +1,13 @@
+package org.apache.maven.artifact;
+
+import java.io.File;
+
+public interface Artifact {
+    String getGroupId();
+
+    String getArtifactId();
+
+    String getBaseVersion();
+
+    File getFile();
+}

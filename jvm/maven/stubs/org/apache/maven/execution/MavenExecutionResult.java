@@ -1,0 +1,5 @@
+package org.apache.maven.execution;
+
+public interface MavenExecutionResult {
+    boolean hasExceptions();
+}
