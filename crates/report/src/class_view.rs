@@ -46,63 +46,53 @@ impl ClassView<'_> {
     pub fn confirming(&self, shown: &mut Shown) -> String {
         match self.failures(shown) {
             details if details.is_empty() => details,
-            details => self.heading(Tone::Warning, "CONFIRMING", "") + &details,
+            details => self.heading(Tone::Warning, "CONFIRMING", true) + &details,
         }
     }
 
     pub fn finished(&self, shown: &mut Shown) -> String {
         let (tone, label) = label(self.result.outcome, &self.result.run.ending);
-        let failed = self.result.outcome == Outcome::Failed;
         let details = self.failures(shown);
-        let remark = if failed && details.is_empty() {
-            "; details above"
-        } else {
-            ""
-        };
-        let mut page = self.heading(tone, label, remark);
-        if let Some(finding) = &self.result.finding {
-            page += &self.theme.row(
-                tone,
-                "",
-                self.theme.paint(Tone::Warning, explain::finding(finding)),
-            );
-        }
-        page += &details;
-        if let Some(Finding::Flaky { failures }) = &self.result.finding {
-            page += &self.new_failures(failures, shown);
-        }
+        let mut page = self.heading(tone, label, !details.is_empty()) + &details;
         if self.settings.verbose {
             for test in self.tests.iter().filter(|test| !test.status.is_failure()) {
                 page += &self.output(&explain::test_name(&test.class, &test.name), &test.output);
             }
-            if !failed {
+            if details.is_empty() && self.result.outcome != Outcome::Failed {
                 page += &self.class_output();
             }
         }
         page
     }
 
-    fn heading(&self, tone: Tone, label: &str, remark: &str) -> String {
+    fn heading(&self, tone: Tone, label: &str, details_follow: bool) -> String {
         let tally = Tally::of(self.tests);
-        let counts = match tally.total() {
+        let mut counts = match tally.total() {
             total if total == tally.passed => text::count(total, "test"),
             _ => Theme { colour: false }.tally(tally),
         };
-        let counts = self
-            .theme
-            .paint(Tone::Faint, format_args!("({counts}{remark})"));
+        if tally.failed > 0 && !details_follow {
+            counts += "; details above";
+        }
+        let counts = self.theme.paint(Tone::Faint, format_args!("({counts})"));
         let text = format_args!("{} {counts}", self.title);
         let mut heading = self
             .theme
             .timed_row(tone, label, self.result.run.duration, text);
-        if let Some(ending) = explain::ending(&self.result.run.ending) {
-            heading += &self.theme.row(tone, "", ending);
+        for remark in explain::remarks(self.result) {
+            let mut problems = self.tests.iter().filter_map(|test| test.problem.as_ref());
+            if !(details_follow && problems.any(|problem| problem.message == remark)) {
+                heading += &self.theme.row(tone, "", remark);
+            }
         }
         heading
     }
 
     fn failures(&self, shown: &mut Shown) -> String {
         let mut page = self.new_failures(self.tests, shown);
+        if let Some(Finding::Flaky { failures }) = &self.result.finding {
+            page += &self.new_failures(failures, shown);
+        }
         if let Ending::TimedOut { thread_dump, .. } = &self.result.run.ending
             && !thread_dump.is_empty()
             && !std::mem::replace(&mut shown.thread_dump, true)

@@ -14,8 +14,8 @@ pub fn tests(result: &ClassResult) -> Cow<'_, [TestResult]> {
     if result.outcome != Outcome::Failed || run.failures().next().is_some() {
         return Cow::Borrowed(&run.tests);
     }
-    let why = ending(&run.ending)
-        .or_else(|| result.finding.as_ref().map(finding))
+    let why = remarks(result)
+        .next()
         .unwrap_or_else(|| "the class failed".to_owned());
     let mut tests = run.tests.clone();
     tests.push(class_error(&result.class, why));
@@ -39,8 +39,13 @@ pub fn class_error(class: &str, message: String) -> TestResult {
     }
 }
 
-/// What cut a class short, if anything did.
-pub fn ending(ending: &Ending) -> Option<String> {
+/// What cut the class short, and what running it again found.
+pub fn remarks(result: &ClassResult) -> impl Iterator<Item = String> {
+    let finding = result.finding.as_ref().map(finding);
+    ending(&result.run.ending).into_iter().chain(finding)
+}
+
+fn ending(ending: &Ending) -> Option<String> {
     match ending {
         Ending::Completed => None,
         Ending::Died { how } => Some(format!("the JVM {}", text::line(how))),

@@ -48,3 +48,43 @@ fn listing(suites: &[Suite], json: bool) -> String {
     }
     page
 }
+
+#[cfg(test)]
+mod tests {
+    use furrow_protocol::TestClass;
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn suite(module: &str, class: &str) -> Suite {
+        Suite {
+            module: module.into(),
+            classes: vec![TestClass {
+                name: class.into(),
+                ..TestClass::default()
+            }],
+            ..Suite::default()
+        }
+    }
+
+    #[test]
+    fn suites_are_named_only_if_several_have_classes() {
+        assert_eq!(
+            listing(&[suite("core", "a.A"), Suite::default()], false),
+            "a.A\n"
+        );
+        assert_eq!(
+            listing(&[suite("core", "a.A"), suite("web", "b\x1b")], false),
+            "core:\n    a.A\nweb:\n    b\\u001b\n"
+        );
+    }
+
+    #[test]
+    fn json_names_each_class_as_a_run_does() {
+        let listed: Value = serde_json::from_str(&listing(&[suite("core", "a.A")], true)).unwrap();
+        assert_eq!(
+            listed,
+            json!({"classes": [{"name": "a.A", "module": "core", "execution": ""}]})
+        );
+    }
+}

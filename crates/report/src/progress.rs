@@ -245,3 +245,88 @@ fn keep_end(title: &str, columns: usize) -> String {
     }
     kept
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const PLAIN: Theme = Theme { colour: false };
+
+    fn id(number: u64) -> ClassId {
+        ClassId {
+            suite: 0,
+            name: format!("com.acme.shop.checkout.Cart{number}Test"),
+        }
+    }
+
+    /// One worker has run 20 of 30 classes, each for `took` seconds and then idle for `gap`.
+    fn after_twenty(estimate: Option<u64>, took: u64, gap: u64) -> (Progress, Instant) {
+        let estimate = estimate.map(Duration::from_secs);
+        let mut now = Instant::now();
+        let mut progress = Progress::new(30, 1, now);
+        progress.plan(std::iter::repeat_n(estimate, 30));
+        for number in 0..20 {
+            progress.start(id(number), id(number).name, estimate, now);
+            now += Duration::from_secs(took + gap);
+            progress.end(
+                &id(number),
+                estimate,
+                Some((Outcome::Passed, Duration::from_secs(took))),
+            );
+        }
+        (progress, now)
+    }
+
+    #[test]
+    fn the_estimate_follows_what_has_been_seen() {
+        for (estimate, took, gap) in [
+            (Some(4), 4, 0),
+            (Some(4), 8, 0),
+            (None, 3, 0),
+            (Some(1), 1, 2),
+        ] {
+            let (progress, now) = after_twenty(estimate, took, gap);
+            let left = progress.time_left(now).unwrap().as_secs();
+            assert!(
+                left.abs_diff(10 * (took + gap)) <= 3,
+                "{left} for {estimate:?}, {took}, {gap}"
+            );
+        }
+    }
+
+    #[test]
+    fn workers_share_classes_but_cannot_split_one() {
+        let now = Instant::now();
+        let mut progress = Progress::new(4, 4, now);
+        assert_eq!(progress.time_left(now), None);
+        let estimates = [60, 4, 4, 4].map(|seconds| Some(Duration::from_secs(seconds)));
+        progress.plan(estimates.into_iter());
+        assert_eq!(progress.time_left(now), Some(Duration::from_secs(18)));
+        progress.start(id(0), id(0).name, estimates[0], now);
+        assert_eq!(progress.time_left(now), estimates[0]);
+    }
+
+    #[test]
+    fn the_display_gives_way_on_a_small_terminal() {
+        let (mut progress, now) = after_twenty(None, 3, 0);
+        for number in 20..22 {
+            progress.start(id(number), id(number).name, None, now);
+        }
+        progress.confirm(&id(21));
+        let sizes = [(24, 79), (24, 44), (4, 30)];
+        let pages = sizes.map(|(rows, columns)| progress.draw(PLAIN, rows, columns, now));
+        insta::assert_snapshot!(pages.join("\n"));
+    }
+
+    #[test]
+    fn a_slow_class_is_named_once_a_minute() {
+        let start = Instant::now();
+        let mut progress = Progress::new(1, 1, start);
+        progress.start(id(0), id(0).name, None, start);
+        let notices = [59, 60, 61, 120].map(|seconds| {
+            let page = progress.slow_notices(PLAIN, start + Duration::from_secs(seconds));
+            page.matches("Cart0Test").count()
+        });
+        assert_eq!(notices, [0, 1, 0, 1]);
+    }
+}

@@ -48,23 +48,17 @@ impl Theme {
         self.row(tone, label, format_args!("[{time:>7.3}s] {text}"))
     }
 
-    /// Such as `3 passed, 1 failed`. Zeros are left out, except for the passes.
+    /// Such as `3 passed, 1 failed`. Zeros are left out.
     pub fn tally(self, tally: Tally) -> String {
-        let passed = if tally.passed > 0 {
-            Tone::Good
-        } else {
-            Tone::Faint
-        };
-        let mut text = self.paint(passed, format_args!("{} passed", tally.passed));
-        for (number, word, tone) in [
+        let parts = [
+            (tally.passed, "passed", Tone::Good),
             (tally.failed, "failed", Tone::Bad),
             (tally.skipped, "skipped", Tone::Warning),
-        ] {
-            if number > 0 {
-                text += ", ";
-                text += &self.paint(tone, format_args!("{number} {word}"));
-            }
-        }
-        text
+        ];
+        let parts: Vec<_> = (parts.into_iter())
+            .filter(|&(number, ..)| number > 0)
+            .map(|(number, word, tone)| self.paint(tone, format_args!("{number} {word}")))
+            .collect();
+        parts.join(", ")
     }
 }

@@ -113,14 +113,18 @@ fn trim_stacks(lines: &[Line]) -> Vec<String> {
 }
 
 fn telling_frames<'a>(stack: &[Line<'a>]) -> Vec<&'a str> {
-    // The framework calls a test by reflection. Extensions' frames may lie below that call.
-    let is_reflection =
-        |l: &Line| matches!(l.1, Some(Owner::Reflection | Owner::ReflectionInternals));
-    let call = stack
+    // The framework calls a test by reflection. Extensions' frames may lie below that call. An
+    // inherited test has no frame of its own class.
+    let test = stack
         .iter()
         .rposition(|line| line.1 == Some(Owner::Test))
-        .and_then(|test| Some(test + stack[test..].iter().position(is_reflection)?))
-        .unwrap_or(stack.len());
+        .unwrap_or(0);
+    let is_call =
+        |pair: &[Line]| (pair[0].1, pair[1].1) == (Some(Owner::Reflection), Some(Owner::Framework));
+    let call = stack[test..]
+        .windows(2)
+        .position(is_call)
+        .map_or(stack.len(), |call| test + call);
     match stack[..call]
         .iter()
         .rposition(|line| line.1 >= Some(Owner::User))

@@ -58,10 +58,7 @@ impl<'a> Document<'a> {
         let last_failure = tests.iter().rposition(|test| test.status.is_failure());
         if let Some(case) = document.cases.get_mut(last_failure.unwrap_or(0)) {
             case.class_output = Some(&result.run.output);
-            case.remarks
-                .extend(explain::ending(&result.run.ending).map(Cow::from));
-            case.remarks
-                .extend(result.finding.iter().map(|f| explain::finding(f).into()));
+            case.remarks.extend(explain::remarks(result).map(Cow::from));
             if let Ending::TimedOut { thread_dump, .. } = &result.run.ending {
                 case.remarks.push(thread_dump.into());
             }
@@ -186,9 +183,7 @@ impl<'a> Case<'a> {
             return Ok(());
         }
         let mut parts = vec![story(self.test)];
-        if status.is_failure() {
-            parts.extend(self.remarks.iter().map(AsRef::as_ref));
-        }
+        parts.extend(self.remarks.iter().map(AsRef::as_ref));
         parts.retain(|part| !part.is_empty());
         parts.dedup();
         write_text(problem_element(xml, tag, self.test), &parts.join("\n"))
