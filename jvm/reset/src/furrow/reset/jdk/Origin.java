@@ -1,0 +1,96 @@
+package furrow.reset.jdk;
+
+import furrow.reset.Internals;
+import java.util.Map;
+import java.util.Optional;
+
+/** Tells the JDK's classes and calls from those of the application. */
+final class Origin {
+    private static final ClassLoader PLATFORM = (ClassLoader) builtInLoader("PLATFORM_LOADER");
+    static final ClassLoader APPLICATION = (ClassLoader) builtInLoader("APP_LOADER");
+
+    /** Where HotSpot keeps the classes of a backtrace's innermost 32 frames. */
+    private static final int FRAME_CLASSES = 2;
+
+    private static final long BACKTRACE = Internals.UNSAFE.objectFieldOffset(Throwable.class, "backtrace");
+
+    /** Classes that only pass a call on, by the start of their names. */
+    private static final String[] GO_BETWEENS = {
+        "java.security.Security", "java.security.AccessController", "java.util.stream.",
+        "java.lang.reflect.Method", "jdk.internal.reflect.Native", "jdk.internal.reflect.Delegating",
+        "jdk.internal.reflect.Direct",
+    };
+
+    private Origin() {}
+
+    /** Runs this class's initializer while no hook can call back into it. */
+    static void initialize() {}
+
+    static boolean isJdk(Class<?> type) {
+        ClassLoader loader = type.getClassLoader();
+        return loader == null || loader == PLATFORM;
+    }
+
+    /** Finds a class of the JDK without initializing it. */
+    static Class<?> jdkClass(String name) {
+        try {
+            return Class.forName(name, false, PLATFORM);
+        } catch (ClassNotFoundException missing) {
+            throw new IllegalStateException("this JDK has no " + name, missing);
+        }
+    }
+
+    /**
+     * Whether the JDK called the method whose hook is running. The backtrace is read raw, since
+     * making stack trace elements of it would take ten times as long.
+     */
+    static boolean callerIsJdk() {
+        Object[] backtrace = (Object[]) Internals.UNSAFE.getReference(new Throwable(), BACKTRACE);
+        if (backtrace == null) {
+            return true;
+        }
+        Class<?> hooked = null;
+        for (Object frame : (Object[]) backtrace[FRAME_CLASSES]) {
+            Class<?> type = (Class<?>) frame;
+            if (type == null) {
+                break;
+            } else if (!isJdk(type)) {
+                return false;
+            } else if (type.getName().startsWith("furrow.")) {
+                continue;
+            } else if (hooked == null) {
+                hooked = type;
+            }
+            boolean initializing = Internals.UNSAFE.shouldBeInitialized(type);
+            if (initializing || type != hooked && !isGoBetween(type)) {
+                return true;
+            }
+        }
+        return true;
+    }
+
+    static boolean startsWithAny(String name, String[] prefixes) {
+        for (String prefix : prefixes) {
+            if (name.startsWith(prefix)) {
+                return true;
+            }
+        }
+        return false;
+    }
+
+    private static boolean isGoBetween(Class<?> type) {
+        if (type == System.class || type == Boolean.class || type == Integer.class || type == Long.class) {
+            return true;
+        }
+        // As in `names.forEach(System::getProperty)`, where the caller has no frame of its own.
+        boolean container = Map.class.isAssignableFrom(type) || Iterable.class.isAssignableFrom(type);
+        return container && type.getName().startsWith("java.")
+                || type == Optional.class
+                || startsWithAny(type.getName(), GO_BETWEENS);
+    }
+
+    private static Object builtInLoader(String field) {
+        Class<?> loaders = jdkClass("jdk.internal.loader.ClassLoaders");
+        return Internals.get(loaders, loaders, field);
+    }
+}
