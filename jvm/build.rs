@@ -59,8 +59,8 @@ fn jdk_tool(name: &str) -> Command {
 
 fn run(command: &mut Command) {
     let tool = command.get_program().display().to_string();
-    let status = command
-        .status()
-        .unwrap_or_else(|error| panic!("building furrow needs a JDK, 17 or later: {tool}: {error}"));
+    let status = command.status().unwrap_or_else(|error| {
+        panic!("building furrow needs a JDK, 17 or later: {tool}: {error}")
+    });
     assert!(status.success(), "{tool} failed");
 }

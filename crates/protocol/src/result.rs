@@ -62,8 +62,8 @@ pub enum Outcome {
 pub enum Finding {
     /// Passed: it fails only in a reset JVM, after these classes. With none, rewriting alone does it.
     IsolationMiss { polluters: Vec<String> },
-    /// Passed: it fails only while this class runs in another JVM.
-    Collision { neighbour: String },
+    /// Passed: it fails only while these classes run in other JVMs.
+    Collision { neighbours: Vec<String> },
     /// Failed: it passed in a fresh JVM, but the first failure could not be explained.
     Unstable { neighbours: Vec<String> },
     /// Passed on a retry that the user asked for. Holds the failed tests of earlier runs.

@@ -63,9 +63,9 @@ pub fn finding(finding: &Finding) -> String {
             "isolation miss: passes in a fresh JVM, but fails after {}",
             text::some_of(polluters)
         ),
-        Finding::Collision { neighbour } => format!(
-            "collision: passes alone, but fails while {} runs",
-            text::line(neighbour)
+        Finding::Collision { neighbours } => format!(
+            "collision: passes alone, but fails beside {}",
+            text::some_of(neighbours)
         ),
         Finding::Unstable { neighbours } if neighbours.is_empty() => {
             "unstable: failed once, then passed in a fresh JVM".to_owned()

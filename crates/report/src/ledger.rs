@@ -274,7 +274,7 @@ impl FindingRecord {
     fn new(class: ClassId, finding: &Finding) -> Self {
         let (kind, related) = match finding {
             Finding::IsolationMiss { polluters } => (FindingKind::IsolationMiss, polluters.clone()),
-            Finding::Collision { neighbour } => (FindingKind::Collision, vec![neighbour.clone()]),
+            Finding::Collision { neighbours } => (FindingKind::Collision, neighbours.clone()),
             Finding::Unstable { neighbours } => (FindingKind::Unstable, neighbours.clone()),
             Finding::AuditDifference { tests } => (FindingKind::AuditDifference, tests.clone()),
             Finding::Flaky { failures } => {

@@ -25,6 +25,7 @@ use serde::Serialize;
 
 pub use listing::list;
 pub use reporter::Reporter;
+pub use text::printable_lines;
 
 #[derive(Clone, Debug, Default)]
 pub struct Settings {

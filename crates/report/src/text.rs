@@ -100,3 +100,8 @@ pub fn top_level(class: &str) -> &str {
     let nesting = class[simple..].match_indices('$').find(|&(at, _)| at > 0);
     nesting.map_or(class, |(at, _)| &class[..simple + at])
 }
+
+/// Text that is safe on a terminal, with its line breaks and tabs kept.
+pub fn printable_lines(text: &str) -> Cow<'_, str> {
+    escape(text, |c| is_unprintable(c) && !matches!(c, '\n' | '\t'))
+}

@@ -88,7 +88,9 @@ fn any_result() -> impl Strategy<Value = ClassResult> {
         text().prop_map(|name| Finding::IsolationMiss {
             polluters: vec![name]
         }),
-        text().prop_map(|neighbour| Finding::Collision { neighbour }),
+        text().prop_map(|neighbour| Finding::Collision {
+            neighbours: vec![neighbour]
+        }),
         text().prop_map(|name| Finding::Unstable {
             neighbours: vec![name]
         }),

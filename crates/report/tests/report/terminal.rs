@@ -107,7 +107,7 @@ fn a_run_with_every_kind_of_result() {
             "shop.PortTest",
             Outcome::Passed,
             Finding::Collision {
-                neighbour: "shop.PassTest".into(),
+                neighbours: vec!["shop.PassTest".into()],
             },
         ),
         found(

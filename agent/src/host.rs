@@ -1,0 +1,107 @@
+//! The memory that this host has, and what JVMs take of it.
+
+use std::sync::Mutex;
+use std::time::Duration;
+
+use furrow_protocol::{Launch, Usage};
+use sysinfo::System;
+
+/// Few tests fill a larger heap, and assuming that they do would leave cores idle.
+const LIKELY_HEAP_BYTES: u64 = 768 << 20;
+const BESIDE_HEAP_BYTES: u64 = 128 << 20;
+
+/// How many JVMs of the hungriest of these kinds fit into the memory that is free now.
+pub fn jvms_that_fit<'a>(launches: impl Iterator<Item = &'a Launch>) -> usize {
+    let mut system = System::new();
+    system.refresh_memory();
+    // A container's page cache counts as used, but gives way, so go by what is resident.
+    let in_container = system
+        .cgroup_limits()
+        .map(|it| it.total_memory.saturating_sub(it.rss));
+    let free = system
+        .available_memory()
+        .min(in_container.unwrap_or(u64::MAX));
+    let heap = launches.map(likely_heap_bytes).max().unwrap_or_default();
+    (free / (heap + BESIDE_HEAP_BYTES)) as usize
+}
+
+fn likely_heap_bytes(launch: &Launch) -> u64 {
+    let size = |flag| {
+        let size = launch
+            .jvm_args
+            .iter()
+            .rev()
+            .find_map(|it| it.strip_prefix(flag))?;
+        let digits = size.trim_end_matches(char::is_alphabetic);
+        let unit = ["", "k", "m", "g", "t"]
+            .iter()
+            .position(|it| it.eq_ignore_ascii_case(&size[digits.len()..]))?;
+        digits.parse::<u64>().ok()?.checked_mul(1 << (10 * unit))
+    };
+    let likely = size("-Xmx").map_or(LIKELY_HEAP_BYTES, |it| it.min(LIKELY_HEAP_BYTES));
+    likely.max(size("-Xms").unwrap_or_default())
+}
+
+/// Adds up what a job's JVMs cost.
+#[derive(Default)]
+pub struct Meter(Mutex<(Usage, Vec<Duration>)>);
+
+impl Meter {
+    pub fn count_jvm(&self) {
+        self.update(|usage, _| usage.jvms_used += 1);
+    }
+
+    pub fn note_pause(&self, pause: Duration) {
+        self.update(|_, pauses| pauses.push(pause));
+    }
+
+    /// Linux alone keeps a process's peak where another can read it.
+    pub fn note_peak_rss(&self, process: u32) {
+        let read = || {
+            let status = std::fs::read_to_string(format!("/proc/{process}/status")).ok()?;
+            let line = status
+                .lines()
+                .find_map(|line| line.strip_prefix("VmHWM:"))?;
+            Some(line.trim().strip_suffix(" kB")?.parse::<u64>().ok()? << 10)
+        };
+        let peak = read();
+        self.update(|usage, _| usage.peak_rss_bytes = usage.peak_rss_bytes.max(peak));
+    }
+
+    pub fn usage(&self) -> Usage {
+        self.update(|usage, pauses| {
+            pauses.sort_unstable();
+            let median_pause = pauses.get(pauses.len() / 2).copied();
+            Usage {
+                median_pause,
+                ..*usage
+            }
+        })
+    }
+
+    fn update<T>(&self, change: impl FnOnce(&mut Usage, &mut Vec<Duration>) -> T) -> T {
+        let (usage, pauses) = &mut *self.0.lock().expect("no panic while locked");
+        change(usage, pauses)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_heap_follows_the_last_flags() {
+        let heap_mb = |flags: &[&str]| {
+            let jvm_args = flags.iter().map(|&it| it.to_owned()).collect();
+            likely_heap_bytes(&Launch {
+                jvm_args,
+                ..Launch::default()
+            }) >> 20
+        };
+        assert_eq!(heap_mb(&[]), 768);
+        assert_eq!(heap_mb(&["-Xmx1g", "-Xmx25M"]), 25);
+        assert_eq!(heap_mb(&["-Xmx8g"]), 768);
+        assert_eq!(heap_mb(&["-Xms2g", "-Xmx8g"]), 2048);
+        assert_eq!(heap_mb(&["-Xmxlots"]), 768);
+    }
+}

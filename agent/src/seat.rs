@@ -1,0 +1,159 @@
+//! A place where classes run one at a time, with the JVM in use and a spare.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use furrow_protocol::{Attempt, Ending, Isolation, Outcome, TestClass};
+
+use crate::Error;
+use crate::jvm::Jvm;
+use crate::launcher::{Kind, Launcher};
+
+/// How long shutdown hooks may take. An agent such as JaCoCo writes its data in one.
+const EXIT_GRACE: Duration = Duration::from_secs(2);
+const EXIT_GRACE_WITH_AGENT: Duration = Duration::from_secs(30);
+
+pub struct Seat {
+    launcher: Arc<Launcher>,
+    fork_number: usize,
+    shared: Option<Jvm>,
+    spare: Option<Jvm>,
+    /// The last kind of JVM that was used up while its suite went on.
+    used_up: Option<Kind>,
+}
+
+impl Seat {
+    pub fn new(launcher: Arc<Launcher>, fork_number: usize) -> Self {
+        Self {
+            launcher,
+            fork_number,
+            shared: None,
+            spare: None,
+            used_up: None,
+        }
+    }
+
+    /// The suite that it could run soonest.
+    pub fn warm_suite(&self) -> Option<usize> {
+        self.shared
+            .as_ref()
+            .or(self.spare.as_ref())
+            .map(|jvm| jvm.kind.suite)
+    }
+
+    /// Runs the class as the job's isolation says.
+    pub async fn run(
+        &mut self,
+        suite: usize,
+        class: &TestClass,
+        limit: Option<Duration>,
+    ) -> Result<Attempt, Error> {
+        let isolation = self.launcher.job.isolation;
+        if isolation == Isolation::Fork {
+            return self.run_fresh(suite, class, limit).await;
+        }
+        let kind = Kind {
+            suite,
+            resets: isolation == Isolation::Reset,
+        };
+        if self
+            .shared
+            .as_mut()
+            .is_some_and(|jvm| jvm.kind != kind || !jvm.is_alive())
+        {
+            self.close().await;
+        }
+        let mut jvm = match self.shared.take() {
+            Some(jvm) => jvm,
+            None => self.new_jvm(kind).await?,
+        };
+        let mut attempt = run_in(&mut jvm, class, limit).await;
+        attempt.retirement = match &attempt.run.ending {
+            Ending::Completed => attempt.distrust.clone().or(attempt.retirement),
+            Ending::Died { how } => Some(how.clone()),
+            Ending::TimedOut { .. } => Some("ran past the time limit".to_owned()),
+            Ending::Lost { reason } => Some(reason.clone()),
+        };
+        match attempt.retirement {
+            Some(_) => self.use_up(jvm).await,
+            None => self.shared = Some(jvm),
+        }
+        Ok(attempt)
+    }
+
+    pub async fn run_fresh(
+        &mut self,
+        suite: usize,
+        class: &TestClass,
+        limit: Option<Duration>,
+    ) -> Result<Attempt, Error> {
+        let mut jvm = self
+            .new_jvm(Kind {
+                suite,
+                resets: false,
+            })
+            .await?;
+        let attempt = run_in(&mut jvm, class, limit).await;
+        self.use_up(jvm).await;
+        Ok(Attempt {
+            retirement: None,
+            ..attempt
+        })
+    }
+
+    /// Ends the JVM that classes have shared.
+    pub async fn close(&mut self) {
+        if let Some(jvm) = self.shared.take() {
+            self.end(jvm).await;
+        }
+    }
+
+    /// A spare takes processor time from the tests, so there is one only where a need has shown.
+    async fn new_jvm(&mut self, kind: Kind) -> Result<Jvm, Error> {
+        let spare = self.spare.take_if(|it| it.kind == kind && it.is_alive());
+        let mut jvm = spare.map_or_else(|| self.launcher.start(kind, self.fork_number), Ok)?;
+        jvm.boot().await?;
+        if self.used_up == Some(kind) && self.launcher.allows_spares {
+            self.spare = Some(self.launcher.start(kind, self.fork_number)?);
+        } else {
+            self.spare.take_if(|it| it.kind.suite != kind.suite);
+        }
+        Ok(jvm)
+    }
+
+    async fn use_up(&mut self, jvm: Jvm) {
+        self.used_up = Some(jvm.kind);
+        self.end(jvm).await;
+    }
+
+    async fn end(&self, jvm: Jvm) {
+        let mut flags = self.launcher.job.suites[jvm.kind.suite]
+            .launch
+            .jvm_args
+            .iter();
+        let has_agent = flags.any(|it| it.starts_with("-javaagent:") || it.starts_with("-agent"));
+        jvm.close(if has_agent {
+            EXIT_GRACE_WITH_AGENT
+        } else {
+            EXIT_GRACE
+        })
+        .await;
+    }
+}
+
+async fn run_in(jvm: &mut Jvm, class: &TestClass, limit: Option<Duration>) -> Attempt {
+    let earlier = jvm.history.len();
+    let (run, end) = jvm.run(class, limit).await;
+    let kept = if run.outcome() == Outcome::Failed {
+        earlier
+    } else {
+        0
+    };
+    Attempt {
+        run,
+        retirement: end.retirement,
+        distrust: end.distrust,
+        predecessors: jvm.history[..kept].to_vec(),
+        neighbours: Vec::new(),
+    }
+}

@@ -1,0 +1,5 @@
+package junit.framework;
+
+public abstract class TestCase implements Test {
+    public native String getName();
+}

@@ -1,0 +1,5 @@
+package org.junit.experimental.categories;
+
+public @interface Category {
+    Class<?>[] value();
+}
