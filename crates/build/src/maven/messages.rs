@@ -89,7 +89,7 @@ pub struct Artifact {
     pub file: Option<PathBuf>,
 }
 
-/// The answer to `inspect`.
+/// The answer to `inspect-surefire`.
 #[derive(Default, Deserialize)]
 pub struct Inspection {
     pub class_path: Vec<PathBuf>,

@@ -192,7 +192,7 @@ impl Maven {
             step,
             parameters,
             version: Version::parse(&step.version),
-            found: self.process.ask("inspect", &[])?,
+            found: self.process.ask("inspect-surefire", &[])?,
             reactor: &self.reactor,
             dir: &self.dir,
             options: &self.options,

@@ -114,7 +114,10 @@ impl Process {
         self.send(order, arguments)?;
         match self.receive()? {
             Message::Answer(answer) => serde_json::from_value(answer).map_err(misunderstood),
-            Message::Refusal(reason) => Err(Error::Setting(reason)),
+            Message::Refusal(reason) => Err(Error::Setting(format!(
+                "Maven could not {}: {reason}",
+                order.replace('-', " ")
+            ))),
             _ => Err(self.failure(false)),
         }
     }

@@ -73,6 +73,23 @@ impl Execution<'_> {
         Ok(suites)
     }
 
+    /// The artifact id, with the group's before it only if another module has the same one.
+    fn module_name(&self) -> String {
+        let step = self.step;
+        let mut namesakes = self
+            .reactor
+            .projects
+            .iter()
+            .filter(|project| project.artifact == step.module);
+        match (
+            namesakes.clone().count(),
+            namesakes.find(|project| project.id == step.project),
+        ) {
+            (2.., Some(project)) => format!("{}:{}", project.group, project.artifact),
+            _ => step.module.clone(),
+        }
+    }
+
     /// `earlier` counts the suites that this execution already has.
     fn empty_suite(&self, provider: Provider, earlier: usize) -> Result<Suite> {
         let (step, parameters) = (self.step, self.parameters);
@@ -84,7 +101,7 @@ impl Execution<'_> {
         };
         let timeout = u64::try_from(parameters.forked_process_timeout_in_seconds).ok();
         Ok(Suite {
-            module: step.module.clone(),
+            module: self.module_name(),
             execution: match earlier {
                 0 => step.execution.clone(),
                 _ => format!("{}-{}", step.execution, earlier + 1),

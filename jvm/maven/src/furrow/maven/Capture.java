@@ -113,7 +113,7 @@ public final class Capture extends AbstractMavenLifecycleParticipant
                 return null;
             case "resolve":
                 return Artifacts.resolve(repositories, session, project, arguments);
-            case "inspect":
+            case "inspect-surefire":
                 return surefire.inspect();
             case "split-modules":
                 return surefire.splitModules(arguments.get(0));
