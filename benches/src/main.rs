@@ -1,0 +1,128 @@
+//! Compares furrow's verdicts and speed with Surefire's, and measures its overhead.
+
+mod compare;
+mod furrow;
+mod generated;
+mod mutation;
+mod overhead;
+mod process;
+mod project;
+mod reports;
+mod results;
+mod runner;
+mod speed;
+mod verdicts;
+
+use std::fs;
+use std::num::NonZeroUsize;
+use std::path::{self, Path, PathBuf};
+use std::process::{Command, ExitCode};
+
+use anyhow::Result;
+use clap::Parser;
+
+use crate::project::Project;
+
+#[derive(Parser)]
+#[command(about)]
+struct Cli {
+    #[command(flatten)]
+    bench: Bench,
+    #[command(subcommand)]
+    task: Task,
+}
+
+#[derive(clap::Args)]
+struct Bench {
+    /// The furrow binary to measure
+    #[arg(long, global = true, default_value = "target/release/furrow")]
+    furrow: PathBuf,
+    /// Where copies of the projects, logs and results are kept between runs
+    #[arg(long, global = true, default_value = "target/bench")]
+    work: PathBuf,
+    /// How many test JVMs run at once
+    #[arg(long, global = true, default_value = "1", value_name = "N")]
+    workers: NonZeroUsize,
+}
+
+#[derive(clap::Subcommand)]
+enum Task {
+    /// Compare each test's verdict with Surefire's, with and without planted bugs
+    Verdicts {
+        #[command(flatten)]
+        projects: Projects,
+        #[command(flatten)]
+        options: verdicts::Options,
+    },
+    /// Time Surefire, tuned forks, a shared JVM and furrow, and add them to the results
+    Speed {
+        #[command(flatten)]
+        projects: Projects,
+        #[command(flatten)]
+        options: speed::Options,
+    },
+    /// Print the speed results so far
+    Table,
+    /// Measure furrow's own cost on generated suites
+    Overhead(overhead::Options),
+}
+
+#[derive(clap::Args)]
+struct Projects {
+    /// The TOML file that lists the projects
+    file: PathBuf,
+    /// The projects to run [default: all]
+    names: Vec<String>,
+}
+
+impl Projects {
+    fn load(&self) -> Result<Vec<Project>> {
+        project::load(&self.file, &self.names)
+    }
+}
+
+impl Bench {
+    /// The start of a `furrow run` command that keeps its history and caches in `home`.
+    fn furrow_run(&self, home: &Path) -> Command {
+        let mut run = Command::new(&self.furrow);
+        run.env("FURROW_HOME", home)
+            .args(["run", "--json", "--workers"]);
+        run.arg(self.workers.to_string());
+        run
+    }
+}
+
+fn main() -> ExitCode {
+    match run(Cli::parse()) {
+        Ok(true) => ExitCode::SUCCESS,
+        Ok(false) => ExitCode::FAILURE,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::from(2)
+        }
+    }
+}
+
+/// Returns whether the contenders agreed.
+fn run(Cli { mut bench, task }: Cli) -> Result<bool> {
+    bench.furrow = path::absolute(&bench.furrow)?;
+    bench.work = path::absolute(&bench.work)?;
+    fs::create_dir_all(&bench.work)?;
+    let mut agreed = true;
+    match task {
+        Task::Verdicts { projects, options } => {
+            for project in projects.load()? {
+                agreed &= verdicts::run(&bench, &project, &options)?;
+            }
+        }
+        Task::Speed { projects, options } => {
+            for project in projects.load()? {
+                agreed &= speed::run(&bench, &project, &options)?;
+            }
+            results::print(&bench.work, bench.workers.get())?;
+        }
+        Task::Table => results::print(&bench.work, bench.workers.get())?,
+        Task::Overhead(options) => overhead::run(&bench, &options)?,
+    }
+    Ok(agreed)
+}
