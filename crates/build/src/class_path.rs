@@ -124,14 +124,12 @@ fn choose_provider(libraries: &ClassPath, scan: &Scan, options: &Options) -> Res
     };
     // Annotations whose classes are absent vanish, and their tests would go unseen.
     let absent = match provider {
-        Provider::Junit4 => "org/junit/jupiter/",
-        _ => "org/junit/",
+        Provider::Junit4 => "org.junit.jupiter",
+        _ => "org.junit",
     };
-    if scan.mentions(&[absent])? {
-        let package = absent.trim_end_matches('/').replace('/', ".");
-        return Err(Error::Setting(format!(
-            "the tests use {package}, which is not on the class path"
-        )));
+    if scan.mentions(&[&format!("L{}/", absent.replace('.', "/"))])? {
+        let reason = format!("the tests use {absent}, which is not on the class path");
+        options.refuse("junit", reason)?;
     }
     Ok(provider)
 }

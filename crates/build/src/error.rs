@@ -20,7 +20,7 @@ pub enum Error {
     Pattern { pattern: String, reason: String },
     #[error(transparent)]
     Unreadable(#[from] ReadError),
-    #[error("{} in {} is not a valid class: {cause}", class.replace('/', "."), root.display())]
+    #[error("cannot read {} in {}: {cause}", class.replace('/', "."), root.display())]
     BadClass {
         class: String,
         root: PathBuf,

@@ -16,8 +16,10 @@ const ADVICE: [&str; 7] = [
 /// The errors, each once. If there are none, as when Maven's script fails, the last lines.
 pub fn failure_in(output: &str) -> String {
     let output = console::strip_ansi_codes(output);
+    // An unknown option is followed by a list of all the known ones.
+    let output = output.split("\nusage: mvn").next().unwrap_or(&output);
     // The summary repeats what some plugins have logged, but not all.
-    let (log, summary) = output.rsplit_once("BUILD FAILURE").unwrap_or(("", &output));
+    let (log, summary) = output.rsplit_once("BUILD FAILURE").unwrap_or(("", output));
     let summary = errors(summary);
     let repeated: HashSet<_> = summary.iter().map(|line| line.trim()).collect();
     let mut lines = errors(log);
