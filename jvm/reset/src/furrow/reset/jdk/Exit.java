@@ -11,6 +11,8 @@ import java.util.Map;
 /** Does for one class what the JVM does as it exits: runs its shutdown hooks and deletes its files. */
 final class Exit {
     private static final long HOOK_LIMIT_MILLIS = 1000;
+    /** As long as Surefire waits for a JVM to exit. */
+    private static final long EXIT_LIMIT_MILLIS = 30_000;
 
     private static final Class<?> HOOKS = Origin.jdkClass("java.lang.ApplicationShutdownHooks");
     private static final Class<?> DELETIONS = Origin.jdkClass("java.io.DeleteOnExitHook");
@@ -36,7 +38,7 @@ final class Exit {
         deleteFiles();
     }
 
-    private static void runHooks() {
+    private static List<Thread> takeAddedHooks() {
         List<Thread> added = new ArrayList<>();
         for (Thread hook : hooks()) {
             // The JDK's own subclasses, such as the one of java.util.logging, serve later classes too.
@@ -45,6 +47,11 @@ final class Exit {
                 added.add(hook);
             }
         }
+        return added;
+    }
+
+    private static void runHooks() {
+        List<Thread> added = takeAddedHooks();
         if (added.isEmpty()) {
             return;
         }
@@ -55,7 +62,10 @@ final class Exit {
                 // An exit passes over it too.
             }
         }
-        if (!join(added, HOOK_LIMIT_MILLIS)) {
+        if (join(added, HOOK_LIMIT_MILLIS)) {
+            // An exit refuses the hooks that hooks add.
+            takeAddedHooks();
+        } else {
             Doubts.retire("left a shutdown hook that takes more than a second");
             Runtime.getRuntime().addShutdownHook(new Waiter(added));
         }
@@ -120,7 +130,7 @@ final class Exit {
 
         @Override
         public void run() {
-            Exit.join(hooks, Integer.MAX_VALUE);
+            Exit.join(hooks, EXIT_LIMIT_MILLIS);
         }
     }
 }

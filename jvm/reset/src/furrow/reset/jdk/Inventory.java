@@ -125,6 +125,10 @@ final class Inventory {
         retire("javax.sql.rowset.spi.SyncFactory", "changed the row set providers", "register", "unregister", "set");
         afterInitializer("java.util.logging.Level",
                 new Fields("java.util.logging.Level$KnownLevel", "nameToLevels* intToLevels*", null));
+        restore("java.util.logging.FileHandler", "locks*");
+        if (RELEASE >= 22) {
+            restoreFrom("jdk.xml.internal.JdkXmlConfig", "INSTANCE", "getInstance(");
+        }
         restore("javax.naming.spi.NamingManager", "initctx_factory_builder FACTORIES_CACHE!");
         restore(RELEASE >= 20 ? "com.sun.naming.internal.NamingManagerHelper" : "javax.naming.spi.NamingManager",
                 "object_factory_builder");

@@ -104,8 +104,10 @@ final class Linkage {
         return count;
     }
 
+    /** Proxies' modules are in none. The base module is older than its layer, and so does not refer to it. */
     private static boolean isInLayer(Object module) {
-        return UNSAFE.getReference(module, MODULE_LAYER) != null;
+        return UNSAFE.getReference(module, MODULE_LAYER) != null
+                || "java.base".equals(UNSAFE.getReference(module, MODULE_NAME));
     }
 
     /** The stand-ins for "all unnamed modules" and "everyone" have neither name nor loader. */

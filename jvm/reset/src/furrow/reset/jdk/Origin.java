@@ -1,8 +1,10 @@
 package furrow.reset.jdk;
 
 import furrow.reset.Internals;
+import java.util.Iterator;
 import java.util.Map;
 import java.util.Optional;
+import java.util.Spliterator;
 
 /** Tells the JDK's classes and calls from those of the application. */
 final class Origin {
@@ -83,7 +85,10 @@ final class Origin {
             return true;
         }
         // As in `names.forEach(System::getProperty)`, where the caller has no frame of its own.
-        boolean container = Map.class.isAssignableFrom(type) || Iterable.class.isAssignableFrom(type);
+        boolean container = Map.class.isAssignableFrom(type)
+                || Iterable.class.isAssignableFrom(type)
+                || Iterator.class.isAssignableFrom(type)
+                || Spliterator.class.isAssignableFrom(type);
         return container && type.getName().startsWith("java.")
                 || type == Optional.class
                 || startsWithAny(type.getName(), GO_BETWEENS);

@@ -33,17 +33,28 @@ final class ReflectedStatics extends Hook {
         // Serialization and constant look-ups read many such fields, and reflection cannot write them.
         boolean constant = Modifier.isFinal(field.getModifiers())
                 && (field.getType().isPrimitive() || Modifier.isPublic(field.getModifiers()));
-        if (reflective && constant || watched.put(field, Boolean.TRUE) != null) {
+        if (reflective && constant) {
             return result;
         }
         String name = owner.getName() + "." + field.getName();
         if (!Internals.UNSAFE.shouldBeInitialized(owner)) {
-            long offset = Internals.UNSAFE.objectFieldOffset(owner, field.getName());
-            Fields.track(new Slot(owner, offset, kindOf(field.getType())), "changed " + name);
+            watch(field, name);
         } else if (!reflective) {
             Doubts.retire("reached " + name + " before its class was initialized");
         }
         return result;
+    }
+
+    private void watch(Field field, String name) {
+        if (watched.put(field, Boolean.TRUE) == null) {
+            Class<?> owner = field.getDeclaringClass();
+            long offset = Internals.UNSAFE.objectFieldOffset(owner, field.getName());
+            try {
+                Fields.track(new Slot(owner, offset, kindOf(field.getType())), "changed " + name);
+            } catch (RuntimeException inUse) {
+                Doubts.retire("reached " + name + ", which could not be saved");
+            }
+        }
     }
 
     private static char kindOf(Class<?> type) {

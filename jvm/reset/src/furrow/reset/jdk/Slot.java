@@ -89,6 +89,7 @@ final class Slot {
         return UNSAFE.getReference(base, offset) != value || contentsChanged();
     }
 
+    /** Of the primitives, only booleans and ints can be restored. */
     void restore() throws Throwable {
         if (kind == CACHE) {
             emptyCache();
@@ -96,6 +97,8 @@ final class Slot {
             UNSAFE.putBoolean(base, offset, bits != 0);
         } else if (kind == 'I') {
             UNSAFE.putInt(base, offset, (int) bits);
+        } else if (isPrimitive()) {
+            throw new UnsupportedOperationException("a field of type " + kind);
         } else if (changed()) {
             UNSAFE.putReference(base, offset, value);
             if (contentsChanged()) {
