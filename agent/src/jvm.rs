@@ -8,7 +8,6 @@ use std::time::Duration;
 use furrow_jvm::ProcessGroup;
 use furrow_protocol::{ClassRun, Ending, TestClass};
 use rustix::process::{Pid, Signal, kill_process};
-use tempfile::NamedTempFile;
 use tokio::io::AsyncWriteExt;
 use tokio::net::unix::pipe::Sender;
 use tokio::process::Child;
@@ -43,8 +42,8 @@ pub struct Jvm {
     child: Child,
     group: ProcessGroup,
     pipes: Pipes,
-    /// Both are needed until the runner is ready.
-    boot: Option<(Vec<u8>, NamedTempFile)>,
+    /// The first command, until it is sent.
+    setup: Option<Vec<u8>>,
     meter: Arc<Meter>,
 }
 
@@ -62,7 +61,6 @@ impl Jvm {
         kind: Kind,
         pipes: Pipes,
         setup: Vec<u8>,
-        class_path: NamedTempFile,
         meter: Arc<Meter>,
     ) -> Result<Self, Error> {
         let group = ProcessGroup::new().map_err(Error::host("start a process"))?;
@@ -75,7 +73,7 @@ impl Jvm {
             child: child.map_err(|cause| Error::Start(format!("{java}: {cause}")))?,
             group,
             pipes,
-            boot: Some((setup, class_path)),
+            setup: Some(setup),
             meter,
         })
     }
@@ -86,7 +84,7 @@ impl Jvm {
 
     /// Waits for the runner. It is no error if the host killed the JVM: its first class finds that.
     pub async fn boot(&mut self) -> Result<(), Error> {
-        let Some((setup, _class_path)) = self.boot.take() else {
+        let Some(setup) = self.setup.take() else {
             return Ok(());
         };
         let mut recorder = Recorder::new("");

@@ -1,8 +1,9 @@
 //! Starts a job's JVMs.
 
 use std::collections::BTreeMap;
+use std::fs::File;
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::io::{self, Write};
+use std::io::{self, Seek, Write};
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -12,7 +13,6 @@ use command_fds::CommandFdExt;
 use furrow_bytecode::{ClassPath, RootCache};
 use furrow_protocol::{FORK_NUMBER, Job, Launch};
 use furrow_reset::Rewriter;
-use tempfile::NamedTempFile;
 use tokio::net::unix::pipe::Sender;
 
 use crate::host::{Meter, jvms_that_fit};
@@ -51,7 +51,6 @@ impl Launcher {
         let binary = std::env::current_exe()?.metadata()?;
         let mut version = DefaultHasher::new();
         (binary.len(), binary.modified()?).hash(&mut version);
-        std::fs::create_dir_all(home.join("tmp"))?;
         Ok(Self {
             workers,
             allows_spares: fit >= 2 * workers,
@@ -101,26 +100,25 @@ impl Launcher {
             if kind.resets {
                 self.add_reset(&mut command, kind.suite)?;
             }
-            let class_path = self.class_path_file(launch)?;
             command.args(launch.jvm_args.iter().map(|it| expand(it)));
-            command.arg(format!("@{}", class_path.path().display()));
-            let pipes = add_runner(&mut command)?;
-            Ok((pipes, class_path))
+            let class_path = inherit(&mut command, self.class_path_file(launch)?.into());
+            add_runner(command.arg(format!("@{class_path}")))
         };
-        let (pipes, class_path) = wire_up().map_err(Error::host("prepare a JVM"))?;
-        Jvm::spawn(command, kind, pipes, setup, class_path, self.meter.clone())
+        let pipes = wire_up().map_err(Error::host("prepare a JVM"))?;
+        Jvm::spawn(command, kind, pipes, setup, self.meter.clone())
     }
 
-    /// A class path can be longer than a command line.
-    fn class_path_file(&self, launch: &Launch) -> io::Result<NamedTempFile> {
+    /// A class path can be longer than a command line. The file has no name, so none is left behind.
+    fn class_path_file(&self, launch: &Launch) -> io::Result<File> {
         let own = std::slice::from_ref(&self.runner_jar);
         let path = join(&[own, &launch.class_path, &launch.provider_path].concat());
-        let mut file = NamedTempFile::new_in(self.home.join("tmp"))?;
+        let mut file = tempfile::tempfile_in(&self.home)?;
         let escaped = path
             .replace('\\', "\\\\")
             .replace('"', "\\\"")
             .replace('\n', "\\n");
         writeln!(file, "-cp \"{escaped}\"")?;
+        file.rewind()?;
         Ok(file)
     }
 

@@ -52,7 +52,8 @@ impl Worker {
                 self.seat.close().await;
                 return Ok(());
             };
-            if attempt.run.outcome() == Outcome::Failed {
+            // Anything else may bear on what should run next, and how.
+            if lease.mode != Mode::Shared || attempt.run.outcome() == Outcome::Failed {
                 source
                     .complete(lease, attempt)
                     .await

@@ -41,3 +41,13 @@ fn no_class_passes_thanks_to_a_polluter() {
         }
     }
 }
+
+#[test]
+fn thousands_of_rewritten_library_classes_verify_cold_and_cached() {
+    let corpus = Corpus::compile(&["verifier"], 17, "junit5,variety");
+    for _ in 0..2 {
+        let run = corpus.run(&[]).expect_clean();
+        assert_eq!(run.jvms_used(), 1, "{}", run.text);
+        assert!(support::files_under(&corpus.path("home/rewritten")).len() >= 6);
+    }
+}

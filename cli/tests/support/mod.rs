@@ -248,3 +248,20 @@ impl From<std::process::Output> for Run {
         }
     }
 }
+
+#[track_caller]
+pub fn eventually(what: &str, holds: impl Fn() -> bool) {
+    for _ in 0..1200 {
+        if holds() {
+            return;
+        }
+        std::thread::sleep(std::time::Duration::from_millis(50));
+    }
+    panic!("a minute passed before {what}");
+}
+
+/// A process that has ended but has not been reaped does not count.
+pub fn is_running(process: i32) -> bool {
+    let status = fs::read_to_string(format!("/proc/{process}/status"));
+    status.is_ok_and(|it| !it.contains("State:\tZ"))
+}

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use furrow_bytecode::access::{FINAL, STATIC};
+use furrow_bytecode::access::{FINAL, NATIVE, STATIC};
 use furrow_bytecode::opcode::*;
 use furrow_bytecode::{ClassError, ClassFile, Code, Editor, Instruction, Member, Splice};
 use rustc_hash::FxHashMap;
@@ -49,6 +49,15 @@ pub fn rewrite_resident(
     let mut guards = Guards::new(class, on_disk, hierarchy, true);
     if !is_unchanged {
         let reason = format!("an agent changed the statics of {}", dotted(class.name));
+        guards.doubt = Some(Doubt::Distrust(reason));
+    } else if statics.is_some()
+        && class
+            .methods
+            .iter()
+            .any(|it| it.is(NATIVE) && it.is(STATIC))
+    {
+        // Such a method has no body to put a guard in.
+        let reason = format!("{} has native methods", dotted(class.name));
         guards.doubt = Some(Doubt::Distrust(reason));
     } else if let Some(linker) = stateful_linker(class)? {
         let reason = format!("linked call sites with {}", dotted(linker));

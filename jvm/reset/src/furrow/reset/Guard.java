@@ -47,14 +47,12 @@ public final class Guard {
 
     @Hidden
     public static Object objectConstant(int number, int field) {
-        check(number);
-        return Registry.get(number).fields.reference(field);
+        return fieldsOf(number).reference(field);
     }
 
     @Hidden
     public static long longConstant(int number, int field) {
-        check(number);
-        return Registry.get(number).fields.bits(field);
+        return fieldsOf(number).bits(field);
     }
 
     @Hidden
@@ -75,6 +73,16 @@ public final class Guard {
     static void setReady(int number, boolean ready) {
         Internals.UNSAFE.storeFence();
         READY[number] = ready;
+    }
+
+    @Hidden
+    private static StaticFields fieldsOf(int number) {
+        check(number);
+        StaticFields fields = Registry.get(number).fields;
+        if (fields == null) {
+            Doubts.distrust("read a constant of an interface that was not rewritten");
+        }
+        return fields;
     }
 
     private static boolean isX86(String architecture) {

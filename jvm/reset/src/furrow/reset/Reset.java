@@ -20,6 +20,9 @@ public final class Reset {
     public static void premain(String pipes, Instrumentation instrumentation)
             throws IOException, ReflectiveOperationException, UnmodifiableClassException {
         exportUnsafe(instrumentation);
+        if (System.getProperty("java.system.class.loader") != null) {
+            Doubts.distrust("the JVM has a system class loader of its own");
+        }
         int comma = pipes.indexOf(',');
         transformer = new Transformer(pipes.substring(0, comma), pipes.substring(comma + 1));
         Triggers.addHooks();

@@ -104,7 +104,10 @@ final class ResettableClass {
         Class<?> loaded = load();
         Initializers.letJvmInitialize(loaded);
         if (fields == null) {
-            Doubts.distrust(name + " was loaded without being rewritten");
+            // A jar may hold a copy of a class of the JDK, which is then the one that counts.
+            if (loaded.getClassLoader() == Registry.LOADER) {
+                Doubts.distrust(name + " was loaded without being rewritten");
+            }
             Guard.setReady(number, true);
             return false;
         }
@@ -132,18 +135,35 @@ final class ResettableClass {
 
     /** Waits out any other thread's turn. True if it is now this thread's. */
     @Hidden
-    private synchronized boolean claim() {
+    private boolean claim() {
+        // A static synchronized method has taken the class's lock by now, which the JVM would do only
+        // after the initializer. Waiting on that lock lets the initializer have it.
+        Object lock = Thread.holdsLock(type) ? type : this;
         boolean interrupted = false;
-        while (initializing != null) {
-            try {
-                wait();
-            } catch (InterruptedException kept) {
-                interrupted = true;
+        try {
+            while (true) {
+                synchronized (this) {
+                    if (initializing == null) {
+                        return takeTurn();
+                    }
+                }
+                synchronized (lock) {
+                    try {
+                        lock.wait(1);
+                    } catch (InterruptedException kept) {
+                        interrupted = true;
+                    }
+                }
+            }
+        } finally {
+            if (interrupted) {
+                Thread.currentThread().interrupt();
             }
         }
-        if (interrupted) {
-            Thread.currentThread().interrupt();
-        }
+    }
+
+    @Hidden
+    private boolean takeTurn() {
         if (failure != null) {
             throw withCause(new NoClassDefFoundError("Could not initialize class " + name), failure);
         }
