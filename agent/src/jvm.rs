@@ -1,7 +1,7 @@
 //! One test JVM, watched from outside.
 
 use std::os::unix::process::ExitStatusExt;
-use std::process::{Command, ExitStatus};
+use std::process::ExitStatus;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -9,16 +9,14 @@ use furrow_jvm::ProcessGroup;
 use furrow_protocol::{ClassRun, Ending, TestClass};
 use rustix::process::{Pid, Signal, kill_process};
 use tokio::io::AsyncWriteExt;
-use tokio::net::unix::pipe::Sender;
 use tokio::process::Child;
 use tokio::time::timeout;
 
 use crate::Error;
 use crate::capture::Capture;
+use crate::command::{Pipes, Prepared};
 use crate::deadline::Deadline;
 use crate::host::Meter;
-use crate::launcher::Kind;
-use crate::pipe::Inflow;
 use crate::recorder::Recorder;
 use crate::wire::{self, ClassEnd, Garbled, Record};
 
@@ -26,17 +24,8 @@ const BOOT_LIMIT: Duration = Duration::from_secs(300);
 const THREAD_DUMP_LIMIT: Duration = Duration::from_secs(3);
 const THREAD_DUMP_BYTES: usize = 256 << 10;
 
-pub struct Pipes {
-    /// Closing it tells the runner to exit.
-    pub commands: Option<Sender>,
-    pub events: Inflow,
-    pub stdout: Inflow,
-    pub stderr: Inflow,
-}
-
 /// Dropping it kills the JVM, and every process that the JVM started.
 pub struct Jvm {
-    pub kind: Kind,
     /// The classes that it has run, in order.
     pub history: Vec<TestClass>,
     child: Child,
@@ -56,19 +45,17 @@ enum Stop {
 }
 
 impl Jvm {
-    pub fn spawn(
-        mut command: Command,
-        kind: Kind,
-        pipes: Pipes,
-        setup: Vec<u8>,
-        meter: Arc<Meter>,
-    ) -> Result<Self, Error> {
+    pub fn spawn(prepared: Prepared, meter: Arc<Meter>) -> Result<Self, Error> {
+        let Prepared {
+            mut command,
+            pipes,
+            setup,
+        } = prepared;
         let group = ProcessGroup::new().map_err(Error::host("start a process"))?;
         group.adopt(&mut command);
         let java = command.get_program().display().to_string();
         let child = tokio::process::Command::from(command).spawn();
         Ok(Self {
-            kind,
             history: Vec::new(),
             child: child.map_err(|cause| Error::Start(format!("{java}: {cause}")))?,
             group,
@@ -143,13 +130,14 @@ impl Jvm {
     }
 
     /// Lets shutdown hooks run for up to `grace`, and returns once the JVM's ports and locks are free.
-    pub async fn close(mut self, grace: Duration) {
+    /// Says whether it exited by itself, with success.
+    pub async fn close(mut self, grace: Duration) -> bool {
         self.note_peak_rss();
         self.pipes.commands = None;
         let (mut unheard, mut deadline) = (Recorder::new(""), Deadline::after(Some(grace)));
         self.listen(&[], &mut unheard, &mut deadline).await;
         self.group.kill();
-        let _ = self.child.wait().await;
+        self.child.wait().await.is_ok_and(|it| it.success())
     }
 
     /// Sends a command, and takes in all that the JVM says until one of them has an answer.

@@ -1,7 +1,9 @@
 //! Pulls units and runs them in JVMs.
 
+mod archive;
 mod capture;
 mod class_service;
+mod command;
 mod deadline;
 mod floor;
 mod host;
@@ -18,6 +20,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use furrow_protocol::{Job, Usage, WorkSource};
+use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 
 use crate::floor::Floor;
@@ -51,26 +54,44 @@ impl Error {
 /// Runs one job's units on this host. Its caches are under a home that other agents may share.
 pub struct Agent {
     launcher: Arc<Launcher>,
+    untrained: mpsc::UnboundedReceiver<usize>,
 }
 
 impl Agent {
     pub fn new(home: &Path, job: Arc<Job>) -> Result<Self, Error> {
-        let launcher = Launcher::new(home, job).map_err(Error::host("write to furrow's home"))?;
+        let (sender, untrained) = mpsc::unbounded_channel();
+        let launcher =
+            Launcher::new(home, job, sender).map_err(Error::host("write to furrow's home"))?;
         let launcher = Arc::new(launcher);
-        Ok(Self { launcher })
+        Ok(Self {
+            launcher,
+            untrained,
+        })
     }
 
     /// Works until the job has nothing left. Dropping the future kills every JVM.
-    pub async fn serve(&self, source: Arc<impl WorkSource>) -> Result<(), Error> {
+    pub async fn serve(&mut self, source: Arc<impl WorkSource>) -> Result<(), Error> {
         let floor = Arc::new(Floor::default());
-        let mut workers = JoinSet::new();
+        let (mut workers, mut trainer) = (JoinSet::new(), JoinSet::new());
         for number in 1..=self.launcher.workers {
             let worker = Worker::new(number, self.launcher.clone(), floor.clone());
             workers.spawn(worker.serve(source.clone()));
         }
-        while let Some(ended) = workers.join_next().await {
-            ended.expect("a worker does not panic")?;
+        // Archives are made one at a time beside the tests. Without one, JVMs only start slower.
+        loop {
+            tokio::select! {
+                ended = workers.join_next() => match ended {
+                    Some(ended) => ended.expect("a worker does not panic")?,
+                    None => break,
+                },
+                Some(suite) = self.untrained.recv(), if trainer.is_empty() => {
+                    let launcher = self.launcher.clone();
+                    trainer.spawn(async move { launcher.train(suite).await });
+                }
+                Some(_) = trainer.join_next() => {}
+            }
         }
+        trainer.join_all().await;
         Ok(())
     }
 

@@ -16,8 +16,8 @@ const EXIT_GRACE_WITH_AGENT: Duration = Duration::from_secs(30);
 pub struct Seat {
     launcher: Arc<Launcher>,
     fork_number: usize,
-    shared: Option<Jvm>,
-    spare: Option<Jvm>,
+    shared: Option<(Kind, Jvm)>,
+    spare: Option<(Kind, Jvm)>,
     /// The last kind of JVM that was used up while its suite went on.
     used_up: Option<Kind>,
 }
@@ -38,7 +38,7 @@ impl Seat {
         self.shared
             .as_ref()
             .or(self.spare.as_ref())
-            .map(|jvm| jvm.kind.suite)
+            .map(|(kind, _)| kind.suite)
     }
 
     /// Runs the class as the job's isolation says.
@@ -48,24 +48,19 @@ impl Seat {
         class: &TestClass,
         limit: Option<Duration>,
     ) -> Result<Attempt, Error> {
-        let isolation = self.launcher.job.isolation;
-        if isolation == Isolation::Fork {
-            return self.run_fresh(suite, class, limit).await;
-        }
         let kind = Kind {
             suite,
-            resets: isolation == Isolation::Reset,
+            is_plain: false,
         };
-        if self
-            .shared
-            .as_mut()
-            .is_some_and(|jvm| jvm.kind != kind || !jvm.is_alive())
-        {
-            self.close().await;
+        if self.launcher.job.isolation == Isolation::Fork {
+            return self.run_once(kind, class, limit).await;
         }
-        let mut jvm = match self.shared.take() {
+        let mut jvm = match take_usable(&mut self.shared, kind) {
             Some(jvm) => jvm,
-            None => self.new_jvm(kind).await?,
+            None => {
+                self.close().await;
+                self.new_jvm(kind).await?
+            }
         };
         let mut attempt = run_in(&mut jvm, class, limit).await;
         attempt.retirement = match &attempt.run.ending {
@@ -75,8 +70,8 @@ impl Seat {
             Ending::Lost { reason } => Some(reason.clone()),
         };
         match attempt.retirement {
-            Some(_) => self.use_up(jvm).await,
-            None => self.shared = Some(jvm),
+            Some(_) => self.use_up(kind, jvm).await,
+            None => self.shared = Some((kind, jvm)),
         }
         Ok(attempt)
     }
@@ -87,50 +82,59 @@ impl Seat {
         class: &TestClass,
         limit: Option<Duration>,
     ) -> Result<Attempt, Error> {
-        let mut jvm = self
-            .new_jvm(Kind {
+        self.run_once(
+            Kind {
                 suite,
-                resets: false,
-            })
-            .await?;
+                is_plain: true,
+            },
+            class,
+            limit,
+        )
+        .await
+    }
+
+    /// Ends the JVM that classes have shared.
+    pub async fn close(&mut self) {
+        if let Some((kind, jvm)) = self.shared.take() {
+            self.end(kind, jvm).await;
+        }
+    }
+
+    async fn run_once(
+        &mut self,
+        kind: Kind,
+        class: &TestClass,
+        limit: Option<Duration>,
+    ) -> Result<Attempt, Error> {
+        let mut jvm = self.new_jvm(kind).await?;
         let attempt = run_in(&mut jvm, class, limit).await;
-        self.use_up(jvm).await;
+        self.use_up(kind, jvm).await;
         Ok(Attempt {
             retirement: None,
             ..attempt
         })
     }
 
-    /// Ends the JVM that classes have shared.
-    pub async fn close(&mut self) {
-        if let Some(jvm) = self.shared.take() {
-            self.end(jvm).await;
-        }
-    }
-
     /// A spare takes processor time from the tests, so there is one only where a need has shown.
     async fn new_jvm(&mut self, kind: Kind) -> Result<Jvm, Error> {
-        let spare = self.spare.take_if(|it| it.kind == kind && it.is_alive());
-        let mut jvm = spare.map_or_else(|| self.launcher.start(kind, self.fork_number), Ok)?;
+        let start = || self.launcher.start(kind, self.fork_number);
+        let mut jvm = take_usable(&mut self.spare, kind).map_or_else(start, Ok)?;
         jvm.boot().await?;
         if self.used_up == Some(kind) && self.launcher.allows_spares {
-            self.spare = Some(self.launcher.start(kind, self.fork_number)?);
+            self.spare = Some((kind, start()?));
         } else {
-            self.spare.take_if(|it| it.kind.suite != kind.suite);
+            self.spare.take_if(|(spare, _)| spare.suite != kind.suite);
         }
         Ok(jvm)
     }
 
-    async fn use_up(&mut self, jvm: Jvm) {
-        self.used_up = Some(jvm.kind);
-        self.end(jvm).await;
+    async fn use_up(&mut self, kind: Kind, jvm: Jvm) {
+        self.used_up = Some(kind);
+        self.end(kind, jvm).await;
     }
 
-    async fn end(&self, jvm: Jvm) {
-        let mut flags = self.launcher.job.suites[jvm.kind.suite]
-            .launch
-            .jvm_args
-            .iter();
+    async fn end(&self, kind: Kind, jvm: Jvm) {
+        let mut flags = self.launcher.job.suites[kind.suite].launch.jvm_args.iter();
         let has_agent = flags.any(|it| it.starts_with("-javaagent:") || it.starts_with("-agent"));
         jvm.close(if has_agent {
             EXIT_GRACE_WITH_AGENT
@@ -139,6 +143,13 @@ impl Seat {
         })
         .await;
     }
+}
+
+fn take_usable(held: &mut Option<(Kind, Jvm)>, wanted: Kind) -> Option<Jvm> {
+    Some(
+        held.take_if(|(kind, jvm)| *kind == wanted && jvm.is_alive())?
+            .1,
+    )
 }
 
 async fn run_in(jvm: &mut Jvm, class: &TestClass, limit: Option<Duration>) -> Attempt {

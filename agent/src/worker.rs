@@ -53,7 +53,7 @@ impl Worker {
                 return Ok(());
             };
             // Anything else may bear on what should run next, and how.
-            if lease.mode != Mode::Shared || attempt.run.outcome() == Outcome::Failed {
+            if lease.mode != Mode::Usual || attempt.run.outcome() == Outcome::Failed {
                 source
                     .complete(lease, attempt)
                     .await
@@ -81,7 +81,7 @@ impl Worker {
             ..
         } = &lease;
         let mut attempt = match &lease.mode {
-            Mode::Shared => self.seat.run(*suite, class, *timeout).await?,
+            Mode::Usual => self.seat.run(*suite, class, *timeout).await?,
             Mode::Fresh => self.seat.run_fresh(*suite, class, *timeout).await?,
             Mode::After(predecessors) => self.run_after(predecessors, &lease).await?,
             Mode::Beside(neighbours) => self.run_beside(neighbours, &lease).await?,

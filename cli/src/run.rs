@@ -120,7 +120,7 @@ impl Run<'_> {
     /// Says whether no class failed.
     async fn one_job(&mut self, coordinator: &Coordinator, job: Arc<Job>) -> Result<bool, Error> {
         self.reporter.begin_job(&job)?;
-        let agent = Agent::new(&self.home, job.clone())?;
+        let mut agent = Agent::new(&self.home, job.clone())?;
         let (active, mut events) = coordinator.submit(job).await?;
         let active = Arc::new(active);
         let mut passed = true;

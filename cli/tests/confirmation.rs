@@ -102,11 +102,7 @@ fn fail_fast_stops_at_the_first_verdict_of_failure() {
 }
 
 #[test]
-fn forks_run_each_class_once_in_a_jvm_of_its_own() {
-    let corpus = corpus("broken");
-    let run = corpus
-        .run(&["--workers", "1", "--isolation", "fork"])
-        .expect_status(1);
-    assert_eq!(take_runs(&corpus), "B1 B2 B3 B4 B5 S1 S2 ");
-    assert_eq!(run.jvms_used(), 7);
+fn forks_give_each_class_a_jvm_of_its_own() {
+    let run = corpus("polluter").run(&["--workers", "1", "--isolation", "fork", "--test", "!Ee*"]);
+    assert_eq!(run.expect_clean().jvms_used(), 4);
 }

@@ -105,10 +105,10 @@ impl ActiveJob {
         let is_likely_to_fail =
             hints.streaks[unit.suite] >= BROKEN_STREAK || past.failed && !hints.has_mended;
         match self.job.isolation {
-            Isolation::None => (Mode::Shared, false),
+            Isolation::None => (Mode::Usual, false),
             _ if is_likely_to_fail => (Mode::Fresh, rules.is_crowded),
-            Isolation::Reset if !past.needs_fresh_jvm => (Mode::Shared, false),
-            _ => (Mode::Fresh, false),
+            _ if past.needs_fresh_jvm => (Mode::Fresh, false),
+            _ => (Mode::Usual, false),
         }
     }
 
@@ -215,7 +215,7 @@ impl WorkSource for ActiveJob {
         };
         let (suite, class) = (lease.suite, lease.class.name);
         let (mut events, mut lessons) = (Vec::new(), Vec::new());
-        if lease.mode == Mode::Shared {
+        if lease.mode == Mode::Usual {
             if let Some(reason) = attempt.retirement.take() {
                 events.push(Event::Retired {
                     suite,

@@ -164,7 +164,7 @@ impl Inquiry {
 }
 
 fn first(mode: &Mode, attempt: Attempt, rules: Rules) -> Step {
-    let is_doubtful = *mode == Mode::Shared && !rules.trusts_shared;
+    let is_doubtful = *mode == Mode::Usual && !rules.trusts_shared;
     let Attempt {
         run,
         predecessors,
@@ -285,7 +285,7 @@ fn finding(company: Mode) -> Finding {
         Mode::After(classes) => Finding::IsolationMiss {
             polluters: classes.into_iter().map(|it| it.name).collect(),
         },
-        Mode::Shared | Mode::Fresh => unreachable!("a lead is a company of classes"),
+        Mode::Usual | Mode::Fresh => unreachable!("a lead is a company of classes"),
     }
 }
 

@@ -86,7 +86,7 @@ fn size(company: &Mode) -> usize {
     match company {
         Mode::After(classes) => classes.len(),
         Mode::Beside(classes) => classes.len(),
-        Mode::Shared | Mode::Fresh => 0,
+        Mode::Usual | Mode::Fresh => 0,
     }
 }
 

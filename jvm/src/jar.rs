@@ -30,23 +30,28 @@ pub struct Jar {
 impl Jar {
     /// Writes the jar under `home` unless it is there, and returns its path.
     ///
-    /// The name holds a digest and the file appears whole, so any number of runs, of any versions,
+    /// The name holds a digest, so any number of runs, of any versions,
     /// can share a home.
     pub fn install(&self, home: &Path) -> io::Result<PathBuf> {
-        let dir = home.join("jars");
         let digest = xxh3_64(self.bytes);
-        let path = dir.join(format!("furrow-{}-{digest:016x}.jar", self.name));
-        if !path.exists() {
-            std::fs::create_dir_all(&dir)?;
-            let mut file = NamedTempFile::new_in(&dir)?;
-            file.write_all(self.bytes)?;
-            // Replacing a jar would change its time, which voids class archives that name it.
-            if let Err(lost_race) = file.persist_noclobber(&path)
-                && !path.exists()
-            {
-                return Err(lost_race.error);
-            }
-        }
+        let path = home.join(format!("jars/furrow-{}-{digest:016x}.jar", self.name));
+        write_once(&path, self.bytes)?;
         Ok(path)
+    }
+}
+
+/// Makes a file appear whole, unless it is there. Replacing a jar would change its time, which
+/// voids the class data archives that name it.
+pub fn write_once(path: &Path, contents: &[u8]) -> io::Result<()> {
+    if path.exists() {
+        return Ok(());
+    }
+    let dir = path.with_file_name("");
+    std::fs::create_dir_all(&dir)?;
+    let mut file = NamedTempFile::new_in(&dir)?;
+    file.write_all(contents)?;
+    match file.persist_noclobber(path) {
+        Err(failed) if !path.exists() => Err(failed.error),
+        _ => Ok(()),
     }
 }

@@ -4,4 +4,4 @@ mod group;
 mod jar;
 
 pub use group::ProcessGroup;
-pub use jar::{Jar, MAVEN_EXTENSION, RESET, RUNNER};
+pub use jar::{Jar, MAVEN_EXTENSION, RESET, RUNNER, write_once};

@@ -61,9 +61,9 @@ fn judge(rules: Rules, mut behave: impl FnMut(&[&str]) -> ClassRun) -> (Verdict,
     };
     let mut inquiry = Inquiry::default();
     for attempts in 1..50 {
-        let mode = inquiry.demand(rules).map_or(Mode::Shared, |(mode, _)| mode);
+        let mode = inquiry.demand(rules).map_or(Mode::Usual, |(mode, _)| mode);
         let (predecessors, neighbours) = match mode.clone() {
-            Mode::Shared => (
+            Mode::Usual => (
                 (0..10).map(|it| class(&format!("P{it}"))).collect(),
                 (0..3).map(neighbour).collect(),
             ),
@@ -75,7 +75,7 @@ fn judge(rules: Rules, mut behave: impl FnMut(&[&str]) -> ClassRun) -> (Verdict,
             .iter()
             .chain(neighbours.iter().map(|it| &it.class));
         let mut company = Vec::from_iter(company.map(|it| it.name.as_str()));
-        company.extend(matches!(mode, Mode::Shared | Mode::After(_)).then_some("reset"));
+        company.extend(matches!(mode, Mode::Usual | Mode::After(_)).then_some("reset"));
         let run = behave(&company);
         let attempt = Attempt {
             run,

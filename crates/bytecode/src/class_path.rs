@@ -38,6 +38,10 @@ impl ClassPath {
         Self { roots }
     }
 
+    pub fn roots(&self) -> &[Arc<Root>] {
+        &self.roots
+    }
+
     /// The first root that holds the class with this internal name.
     pub fn find(&self, class: &str) -> Option<&Arc<Root>> {
         self.roots.iter().find(|root| root.contains(class))

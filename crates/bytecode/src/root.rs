@@ -28,6 +28,7 @@ pub struct Root {
     classes: FxHashMap<Box<str>, Option<JarEntry>>,
     digest: Option<u64>,
     links: Vec<String>,
+    version: String,
 }
 
 #[derive(Clone, Copy)]
@@ -46,6 +47,7 @@ impl Root {
             classes: FxHashMap::default(),
             digest: None,
             links: Vec::new(),
+            version: String::new(),
         };
         if path.is_dir() {
             root.list_folder();
@@ -77,6 +79,11 @@ impl Root {
     /// The checksum of a class in a jar.
     pub fn checksum(&self, class: &str) -> Option<u32> {
         Some(self.classes.get(class)?.as_ref()?.crc)
+    }
+
+    /// The `Implementation-Version` of a jar's manifest.
+    pub fn version(&self) -> Option<&str> {
+        Some(self.version.as_str()).filter(|it| !it.is_empty())
     }
 
     /// The `Class-Path` of a jar's manifest: URLs relative to the jar.
@@ -150,6 +157,7 @@ impl Root {
         }
         let links = main_attribute(&manifest, "Class-Path");
         self.links = links.split_whitespace().map(str::to_owned).collect();
+        self.version = main_attribute(&manifest, "Implementation-Version");
         self.digest = Some(digest.digest());
         Ok(())
     }

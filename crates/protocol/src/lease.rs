@@ -46,11 +46,11 @@ pub struct Lease {
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Mode {
-    /// In a JVM that other classes use too.
-    Shared,
-    /// In a JVM of its own, without rewriting.
+    /// As the job's isolation says.
+    Usual,
+    /// In a JVM of its own, with only the user's flags.
     Fresh,
-    /// In a new shared JVM, after these classes.
+    /// As usual, but starting anew and after these classes.
     After(Vec<TestClass>),
     /// In a JVM of its own, while these run in others.
     Beside(Vec<Neighbour>),

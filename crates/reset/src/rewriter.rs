@@ -32,6 +32,10 @@ impl Rewriter {
         }
     }
 
+    pub fn class_path(&self) -> &ClassPath {
+        &self.summaries.class_path
+    }
+
     /// `bytes` is the class as the agents before furrow left it.
     pub fn rewrite(&self, bytes: &[u8], loader: Loader) -> Rewritten {
         // The JVM refuses such a class itself, as it would without furrow.

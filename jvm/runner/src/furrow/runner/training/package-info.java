@@ -1,0 +1,2 @@
+/** Typical tests, run once to find the classes that belong in a class data archive. */
+package furrow.runner.training;

@@ -1,0 +1,6 @@
+package org.junit.jupiter.params.provider;
+
+@java.lang.annotation.Retention(java.lang.annotation.RetentionPolicy.RUNTIME)
+public @interface MethodSource {
+    String[] value();
+}
