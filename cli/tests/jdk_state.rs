@@ -11,7 +11,8 @@ use support::{Corpus, JDKS, Run, files_under, succeed};
 const OPENED: [&str; 3] = ["java.lang", "java.util", "jdk.internal.loader"];
 
 /// For each pair in `retired`, a part of the reason why its first class ends a JVM.
-const RETIREMENTS: [(&str, &str); 19] = [
+const RETIREMENTS: [(&str, &str); 20] = [
+    ("AddedTransformer", "Java agent"),
     ("CaughtSignal", "signal handler"),
     ("ChildProcess", "child process"),
     ("ClosedInput", "closed a standard stream"),
@@ -34,7 +35,11 @@ const RETIREMENTS: [(&str, &str); 19] = [
 ];
 
 fn corpus(release: u32) -> Corpus {
-    Corpus::compile(&["jdk-state/src", "jdk-state/resources"], release, "junit5")
+    Corpus::compile(
+        &["jdk-state/src", "jdk-state/resources"],
+        release,
+        "junit5,mockito",
+    )
 }
 
 /// With no history, the classes run in the order of their names.

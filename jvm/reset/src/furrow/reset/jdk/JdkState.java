@@ -2,6 +2,9 @@ package furrow.reset.jdk;
 
 /** The JDK's own process-wide state. Every method is called on the thread that runs the tests. */
 public final class JdkState {
+    /** Until then, what other agents do is a part of the state to go back to. */
+    static volatile boolean testsHaveBegun;
+
     private JdkState() {}
 
     /**
@@ -18,6 +21,7 @@ public final class JdkState {
         Threads.addHooks();
         Handles.addHooks();
         Logging.addHooks();
+        Linkage.addHooks();
     }
 
     /** Notes the state to go back to. The runner has set its properties and streams by now. */
@@ -28,6 +32,7 @@ public final class JdkState {
         Exit.remember();
         Linkage.remember();
         PropertyWatch.start();
+        testsHaveBegun = true;
     }
 
     /** Does what the end of a JVM would do. The class's statics and output capture are still live. */

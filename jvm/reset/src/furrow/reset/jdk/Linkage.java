@@ -3,6 +3,7 @@ package furrow.reset.jdk;
 import static furrow.reset.Internals.UNSAFE;
 
 import furrow.reset.Doubts;
+import furrow.reset.Hook;
 import java.io.File;
 import java.io.IOException;
 import java.lang.ref.Reference;
@@ -11,8 +12,11 @@ import java.util.Collection;
 import java.util.List;
 import java.util.Map;
 
-/** What a JVM gains and can never lose: native libraries, class path entries and opened packages. */
-final class Linkage {
+/**
+ * What a JVM gains and can never lose: native libraries, class path entries, opened packages and
+ * classes that an agent has changed.
+ */
+final class Linkage extends Hook {
     private static final Collection<?> LIBRARIES =
             (Collection<?>) Slot.read(Origin.jdkClass("jdk.internal.loader.NativeLibraries"), "loadedLibraryNames");
     private static final List<?> CLASS_PATH = (List<?>) Slot.read(Origin.APPLICATION, "ucp.path");
@@ -28,7 +32,19 @@ final class Linkage {
     private static int knownEntries;
     private static int knownOpenings;
 
-    private Linkage() {}
+    static void addHooks() {
+        new Linkage().onEntry("sun/instrument/InstrumentationImpl", "addTransformer(", "redefineClasses(");
+    }
+
+    @Override
+    protected Object run(Object result, Object[] arguments) {
+        // The classes that Mockito changes behave as before once its mocks are cleared.
+        boolean isMockito = arguments[1] != null && arguments[1].getClass().getName().startsWith("org.mockito.");
+        if (JdkState.testsHaveBegun && !isMockito) {
+            Doubts.retire("changed classes through a Java agent");
+        }
+        return result;
+    }
 
     static void remember() {
         knownLibraries = libraries();

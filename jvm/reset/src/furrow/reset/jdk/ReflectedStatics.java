@@ -27,7 +27,7 @@ final class ReflectedStatics extends Hook {
         boolean reflective = arguments[0] instanceof Field;
         Field field = (Field) arguments[reflective ? 0 : 1];
         Class<?> owner = field.getDeclaringClass();
-        if (!Modifier.isStatic(field.getModifiers()) || !Origin.isJdk(owner)) {
+        if (!JdkState.testsHaveBegun || !Modifier.isStatic(field.getModifiers()) || !Origin.isJdk(owner)) {
             return result;
         }
         // Serialization and constant look-ups read many such fields, and reflection cannot write them.
