@@ -195,7 +195,8 @@ final class Threads extends Hook {
         private static void clearLocals(Object[] entries) {
             for (Object entry : entries) {
                 Object key = entry == null ? null : ((Reference<?>) entry).get();
-                if (key != null && (!Origin.isJdk(key.getClass()) || key.getClass().getName().startsWith("java.lang."))) {
+                Class<?> type = key == null ? null : key.getClass();
+                if (type != null && (!Origin.isJdk(type) || type.getName().startsWith("java.lang."))) {
                     ((Reference<?>) entry).clear();
                     UNSAFE.putReference(entry, Slot.offsetOf(entry, "value"), null);
                 }
