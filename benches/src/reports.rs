@@ -78,11 +78,18 @@ impl Reports {
     }
 
     /// Surefire names a new settings file on each JVM's command line, and reports that line.
+    /// It reports no properties for a class that is disabled as a whole.
     pub fn require_jvm_for_each_class(&self) -> Result<()> {
-        let commands: BTreeSet<_> = (self.0.values())
+        let ran = |report: &&ClassReport| {
+            report
+                .tests
+                .iter()
+                .any(|test| test.verdict != Verdict::Skipped)
+        };
+        let commands: BTreeSet<_> = (self.0.values().filter(ran))
             .filter_map(|report| report.properties.get("sun.java.command"))
             .collect();
-        let (classes, jvms) = (self.0.len(), commands.len());
+        let (classes, jvms) = (self.0.values().filter(ran).count(), commands.len());
         ensure!(
             classes == jvms,
             "Surefire ran {classes} classes in {jvms} JVMs"
