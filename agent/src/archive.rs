@@ -12,16 +12,15 @@ use std::sync::Arc;
 
 use furrow_bytecode::{ClassPath, Root};
 use furrow_protocol::Launch;
+use furrow_reset::is_kept_jar;
 use rawzip::ZipArchiveWriter;
 use tempfile::TempPath;
 
-const JUNIT_PACKAGES: [&str; 6] = [
-    "junit/",
-    "module-info",
-    "org/apiguardian/",
-    "org/hamcrest/",
-    "org/junit/",
-    "org/opentest4j/",
+const JUNIT_PACKAGES: [&str; 3] = ["junit/", "org/junit/", "org/opentest4j/"];
+
+const ENGINES: [&str; 2] = [
+    "org.junit.jupiter.engine.JupiterTestEngine",
+    "org.junit.vintage.engine.VintageTestEngine",
 ];
 
 /// With any of these, an archive is of no use or the user has one already.
@@ -62,11 +61,10 @@ impl Archive {
         {
             return None;
         }
+        // The JVM is told to pass over a whole jar of kept classes, so no other may be merged in.
         let is_junit = |root: &Root| {
             let is_junits = |class: &str| JUNIT_PACKAGES.iter().any(|it| class.starts_with(it));
-            root.digest().is_some()
-                && root.class_names().next().is_some()
-                && root.class_names().all(is_junits)
+            is_kept_jar(root) && root.class_names().any(is_junits)
         };
         let junit_jars =
             Vec::from_iter(class_path.roots().iter().filter(|it| is_junit(it)).cloned());
@@ -128,8 +126,6 @@ impl Archive {
         furrow_jvm::write_once(&self.jar, &self.merge_jars().map_err(io::Error::other)?)?;
         let dir = self.file.with_file_name("");
         let dump = tempfile::NamedTempFile::new_in(&dir)?.into_temp_path();
-        // The originals follow for their lists of services.
-        let originals = self.junit_jars.iter().map(|it| it.path().to_owned());
         let launch = Launch {
             java: suite.java.clone(),
             java_version: suite.java_version,
@@ -137,7 +133,7 @@ impl Archive {
                 format!("-XX:ArchiveClassesAtExit={}", dump.display()),
                 "-XX:TieredStopAtLevel=1".to_owned(),
             ],
-            class_path: [self.jar.clone()].into_iter().chain(originals).collect(),
+            class_path: vec![self.jar.clone()],
             working_dir: dir,
             ..Launch::default()
         };
@@ -174,6 +170,17 @@ impl Archive {
                 versions.extend(package.zip(jar.version()));
             }
         }
+        // Training has only this jar: JDK 25 wants all of that class path to open any later one.
+        let is_merged = |engine: &&str| {
+            self.junit_jars
+                .iter()
+                .any(|it| it.contains(&engine.replace('.', "/")))
+        };
+        let engines = Vec::from_iter(ENGINES.into_iter().filter(is_merged)).join("\n");
+        add(
+            "META-INF/services/org.junit.platform.engine.TestEngine",
+            engines.as_bytes(),
+        )?;
         // JUnit reads its own version from its packages.
         let section =
             |(package, version)| format!("\nName: {package}/\nImplementation-Version: {version}\n");

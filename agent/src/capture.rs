@@ -28,6 +28,14 @@ impl Capture {
         self.cut += excess as u64;
     }
 
+    pub fn last_line_has(&self, text: &str) -> bool {
+        let kept = Vec::from_iter(self.head.iter().chain(&self.tail).copied());
+        String::from_utf8_lossy(&kept)
+            .lines()
+            .next_back()
+            .is_some_and(|line| line.contains(text))
+    }
+
     pub fn into_text(mut self) -> String {
         if self.cut > 0 {
             self.head

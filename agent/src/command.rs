@@ -28,6 +28,7 @@ pub struct JavaCommand<'a> {
 pub struct Prepared {
     pub command: Command,
     pub pipes: Pipes,
+    pub resets: bool,
     /// The first thing to tell the runner.
     pub setup: Vec<u8>,
 }
@@ -64,6 +65,8 @@ impl<'a> JavaCommand<'a> {
             format!("-javaagent:{}={}", jar.display(), pipes.join(",")),
             // Code that earlier classes made hot would otherwise throw without message or trace.
             "-XX:-OmitStackTraceInFastThrow".to_owned(),
+            // Earlier classes take up some heap, so what follows a shortage here means nothing.
+            "-XX:+ExitOnOutOfMemoryError".to_owned(),
         ]);
         self.resets = true;
         Ok((requests, replies))
@@ -123,6 +126,7 @@ impl<'a> JavaCommand<'a> {
                 stdout,
                 stderr,
             },
+            resets,
             setup: wire::setup(resets, launch.assertions, &properties, framework),
         })
     }
@@ -151,6 +155,25 @@ impl<'a> JavaCommand<'a> {
         self.command.preserved_fds(vec![descriptor]);
         path
     }
+}
+
+/// The flags that the user gives a JVM, on its command line or through its environment.
+pub fn users_flags(launch: &Launch) -> Vec<String> {
+    let mut flags = launch.jvm_args.clone();
+    for name in ["JAVA_TOOL_OPTIONS", "JDK_JAVA_OPTIONS", "_JAVA_OPTIONS"] {
+        let value = launch
+            .environment
+            .get(name)
+            .cloned()
+            .unwrap_or_else(|| std::env::var(name).ok());
+        flags.extend(
+            value
+                .iter()
+                .flat_map(|it| it.split_whitespace())
+                .map(str::to_owned),
+        );
+    }
+    flags
 }
 
 fn join(paths: &[PathBuf]) -> String {

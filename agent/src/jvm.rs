@@ -21,6 +21,8 @@ use crate::recorder::Recorder;
 use crate::wire::{self, ClassEnd, Garbled, Record};
 
 const BOOT_LIMIT: Duration = Duration::from_secs(300);
+/// What HotSpot prints last under `-XX:+ExitOnOutOfMemoryError`.
+const OUT_OF_MEMORY_EXIT: &str = "Terminating due to java.lang.OutOfMemoryError";
 const THREAD_DUMP_LIMIT: Duration = Duration::from_secs(3);
 const THREAD_DUMP_BYTES: usize = 256 << 10;
 
@@ -31,6 +33,7 @@ pub struct Jvm {
     child: Child,
     group: ProcessGroup,
     pipes: Pipes,
+    resets: bool,
     /// The first command, until it is sent.
     setup: Option<Vec<u8>>,
     meter: Arc<Meter>,
@@ -49,6 +52,7 @@ impl Jvm {
         let Prepared {
             mut command,
             pipes,
+            resets,
             setup,
         } = prepared;
         let group = ProcessGroup::new().map_err(Error::host("start a process"))?;
@@ -60,6 +64,7 @@ impl Jvm {
             child: child.map_err(|cause| Error::Start(format!("{java}: {cause}")))?,
             group,
             pipes,
+            resets,
             setup: Some(setup),
             meter,
         })
@@ -109,6 +114,19 @@ impl Jvm {
             .await
         {
             Stop::ClassEnded(end) => (Ending::Completed, end),
+            Stop::Ended(_)
+                if self.resets && recorder.streams.stdout.last_line_has(OUT_OF_MEMORY_EXIT) =>
+            {
+                recorder.forget_running();
+                let distrust = Some("ran out of memory".to_owned());
+                (
+                    Ending::Completed,
+                    ClassEnd {
+                        distrust,
+                        ..ClassEnd::default()
+                    },
+                )
+            }
             Stop::Ended(ending) => (ending, ClassEnd::default()),
             Stop::Ready => (garbled(), ClassEnd::default()),
             Stop::TimedOut => {

@@ -7,12 +7,12 @@ use std::sync::{Arc, Mutex, OnceLock, Weak};
 use std::time::Duration;
 
 use furrow_bytecode::{ClassPath, RootCache};
-use furrow_protocol::{Framework, Isolation, Job, TestClass};
-use furrow_reset::Rewriter;
+use furrow_protocol::{Framework, Isolation, Job, Launch, TestClass};
+use furrow_reset::{Rewriter, is_kept_agent};
 use tokio::sync::mpsc;
 
 use crate::archive::{Archive, SAMPLES};
-use crate::command::JavaCommand;
+use crate::command::{JavaCommand, users_flags};
 use crate::host::{Meter, jvms_that_fit};
 use crate::jvm::Jvm;
 use crate::{Error, class_service};
@@ -27,6 +27,18 @@ pub struct Kind {
     pub suite: usize,
     /// It has only the user's flags, whatever the job's isolation.
     pub is_plain: bool,
+    /// It will not live long enough for the optimizing compiler to pay.
+    pub is_brief: bool,
+}
+
+impl Kind {
+    pub fn usual(suite: usize, is_brief: bool) -> Self {
+        Self {
+            suite,
+            is_plain: false,
+            is_brief,
+        }
+    }
 }
 
 pub struct Launcher {
@@ -47,11 +59,27 @@ pub struct Launcher {
     untrained: mpsc::UnboundedSender<usize>,
 }
 
-#[derive(Default)]
 struct Shared {
+    /// Why its JVMs cannot be reset, if they cannot.
+    obstacle: Option<String>,
     /// It lasts as long as one of the suite's JVMs does.
     rewriter: Mutex<Weak<Rewriter>>,
     archive: OnceLock<Option<Archive>>,
+}
+
+impl Shared {
+    fn new(launch: &Launch) -> Self {
+        let flags = users_flags(launch);
+        let mut agents = flags.iter().filter_map(|it| it.strip_prefix("-javaagent:"));
+        let unknown = agents
+            .find(|it| !is_kept_agent(it))
+            .and_then(|it| it.split('=').next());
+        Self {
+            obstacle: unknown.map(|jar| format!("the state of the agent {jar} cannot be reset")),
+            rewriter: Mutex::default(),
+            archive: OnceLock::new(),
+        }
+    }
 }
 
 impl Launcher {
@@ -72,7 +100,11 @@ impl Launcher {
             home: home.to_owned(),
             runner_jar: furrow_jvm::RUNNER.install(home)?,
             reset_jar: furrow_jvm::RESET.install(home)?,
-            suites: job.suites.iter().map(|_| Shared::default()).collect(),
+            suites: job
+                .suites
+                .iter()
+                .map(|it| Shared::new(&it.launch))
+                .collect(),
             roots: RootCache::default(),
             version: version.finish(),
             untrained,
@@ -86,7 +118,7 @@ impl Launcher {
         let mut command = JavaCommand::new(&suite.launch, &self.runner_jar, fork_number);
         let additions = match kind.is_plain {
             true => Ok(()),
-            false => self.add_own_parts(&mut command, kind.suite),
+            false => self.add_own_parts(&mut command, kind),
         };
         let prepared = additions.and_then(|()| command.finish(&suite.framework, &self.home));
         Jvm::spawn(
@@ -128,8 +160,28 @@ impl Launcher {
             .map_err(failed())
     }
 
-    fn add_own_parts(&self, command: &mut JavaCommand, suite: usize) -> io::Result<()> {
-        let rewriter = (self.job.isolation == Isolation::Reset).then(|| self.rewriter(suite));
+    /// How the suite's classes are kept apart, and why if that is not as the job asks.
+    pub fn isolation(&self, suite: usize) -> (Isolation, Option<&String>) {
+        match (self.job.isolation, &self.suites[suite].obstacle) {
+            (Isolation::Reset, Some(obstacle)) => (Isolation::Fork, Some(obstacle)),
+            (isolation, _) => (isolation, None),
+        }
+    }
+
+    fn add_own_parts(&self, command: &mut JavaCommand, kind: Kind) -> io::Result<()> {
+        let suite = kind.suite;
+        let rewriter = (self.isolation(suite).0 == Isolation::Reset).then(|| self.rewriter(suite));
+        let chooses_compiler = |flag: &String| flag.contains("Tiered") || flag.contains("JVMCI");
+        if kind.is_brief
+            && !users_flags(&self.job.suites[suite].launch)
+                .iter()
+                .any(chooses_compiler)
+        {
+            // On its own the first flag would also cut the code cache to a fifth.
+            command.add_flags(
+                ["-XX:TieredStopAtLevel=1", "-XX:ReservedCodeCacheSize=240m"].map(str::to_owned),
+            );
+        }
         command.add_flags([self.boot_class_path()]);
         let java_version = self.job.suites[suite].launch.java_version;
         if let Some(archive) = self.archive(suite)

@@ -65,6 +65,10 @@ impl Recorder {
         }
     }
 
+    pub fn forget_running(&mut self) {
+        self.running.clear();
+    }
+
     /// Where what is printed now belongs.
     pub fn current_streams(&mut self) -> &mut Streams {
         self.running

@@ -3,14 +3,14 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use furrow_protocol::{Attempt, Ending, Isolation, Outcome, TestClass};
+use furrow_protocol::{Attempt, Ending, Isolation, Lease, Outcome, TestClass};
 
 use crate::Error;
 use crate::jvm::Jvm;
 use crate::launcher::{Kind, Launcher};
 
 /// How long shutdown hooks may take. An agent such as JaCoCo writes its data in one.
-const EXIT_GRACE: Duration = Duration::from_secs(2);
+const EXIT_GRACE: Duration = Duration::from_secs(5);
 const EXIT_GRACE_WITH_AGENT: Duration = Duration::from_secs(30);
 
 pub struct Seat {
@@ -44,16 +44,16 @@ impl Seat {
     /// Runs the class as the job's isolation says.
     pub async fn run(
         &mut self,
-        suite: usize,
+        kind: Kind,
         class: &TestClass,
         limit: Option<Duration>,
     ) -> Result<Attempt, Error> {
-        let kind = Kind {
-            suite,
-            is_plain: false,
-        };
-        if self.launcher.job.isolation == Isolation::Fork {
-            return self.run_once(kind, class, limit).await;
+        if let (Isolation::Fork, obstacle) = self.launcher.isolation(kind.suite) {
+            let retirement = obstacle.cloned();
+            return Ok(Attempt {
+                retirement,
+                ..self.run_once(kind, class, limit).await?
+            });
         }
         let mut jvm = match take_usable(&mut self.shared, kind) {
             Some(jvm) => jvm,
@@ -76,21 +76,13 @@ impl Seat {
         Ok(attempt)
     }
 
-    pub async fn run_fresh(
-        &mut self,
-        suite: usize,
-        class: &TestClass,
-        limit: Option<Duration>,
-    ) -> Result<Attempt, Error> {
-        self.run_once(
-            Kind {
-                suite,
-                is_plain: true,
-            },
-            class,
-            limit,
-        )
-        .await
+    pub async fn run_fresh(&mut self, lease: &Lease) -> Result<Attempt, Error> {
+        let kind = Kind {
+            suite: lease.suite,
+            is_plain: true,
+            is_brief: false,
+        };
+        self.run_once(kind, &lease.class, lease.timeout).await
     }
 
     /// Ends the JVM that classes have shared.

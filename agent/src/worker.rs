@@ -10,7 +10,7 @@ use tokio::task::JoinSet;
 
 use crate::Error;
 use crate::floor::Floor;
-use crate::launcher::Launcher;
+use crate::launcher::{Kind, Launcher};
 use crate::seat::Seat;
 
 /// About what a new JVM takes to reach its first test. Neighbours get it on top of their head start.
@@ -74,15 +74,17 @@ impl Worker {
         };
         self.floor.enter(self.number, &lease).await;
         source.started(&lease).await;
-        let Lease {
-            suite,
-            class,
-            timeout,
-            ..
-        } = &lease;
         let mut attempt = match &lease.mode {
-            Mode::Usual => self.seat.run(*suite, class, *timeout).await?,
-            Mode::Fresh => self.seat.run_fresh(*suite, class, *timeout).await?,
+            Mode::Usual => {
+                self.seat
+                    .run(
+                        Kind::usual(lease.suite, lease.is_brief),
+                        &lease.class,
+                        lease.timeout,
+                    )
+                    .await?
+            }
+            Mode::Fresh => self.seat.run_fresh(&lease).await?,
             Mode::After(predecessors) => self.run_after(predecessors, &lease).await?,
             Mode::Beside(neighbours) => self.run_beside(neighbours, &lease).await?,
         };
@@ -96,10 +98,11 @@ impl Worker {
     async fn run_after(&self, predecessors: &[TestClass], lease: &Lease) -> Result<Attempt, Error> {
         let mut seat = Seat::new(self.launcher.clone(), self.number);
         let limit = self.launcher.job.suites[lease.suite].timeout;
+        let kind = Kind::usual(lease.suite, lease.is_brief);
         for class in predecessors {
-            seat.run(lease.suite, class, limit).await?;
+            seat.run(kind, class, limit).await?;
         }
-        let attempt = seat.run(lease.suite, &lease.class, lease.timeout).await;
+        let attempt = seat.run(kind, &lease.class, lease.timeout).await;
         seat.close().await;
         attempt
     }
@@ -129,10 +132,7 @@ impl Worker {
         }
         let head_start = neighbours.iter().map(|it| it.head_start).max();
         tokio::time::sleep(head_start.unwrap_or_default() + WARM_UP).await;
-        let attempt = self
-            .seat
-            .run_fresh(lease.suite, &lease.class, lease.timeout)
-            .await;
+        let attempt = self.seat.run_fresh(lease).await;
         done.store(true, Ordering::Relaxed);
         others
             .join_all()
@@ -158,7 +158,8 @@ async fn keep_running(
         .take_while(|_| !done.load(Ordering::Relaxed))
     {
         let limit = launcher.job.suites[neighbour.suite].timeout;
-        seat.run(neighbour.suite, &neighbour.class, limit).await?;
+        seat.run(Kind::usual(neighbour.suite, false), &neighbour.class, limit)
+            .await?;
     }
     seat.close().await;
     Ok(())

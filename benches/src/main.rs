@@ -11,6 +11,7 @@ mod reports;
 mod results;
 mod runner;
 mod speed;
+mod tuning;
 mod verdicts;
 
 use std::fs;

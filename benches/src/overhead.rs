@@ -12,6 +12,7 @@ use anyhow::{Result, ensure};
 use crate::furrow::{self, Summary};
 use crate::results::median;
 use crate::runner::Runner;
+use crate::tuning::Tuning;
 use crate::{Bench, generated, process};
 
 #[derive(clap::Args)]
@@ -71,7 +72,7 @@ fn one_class(bench: &Bench, runner: &Runner, folder: &Path, repeat: usize) -> Re
     let cold = passing(&mut run, folder, 1)?.command_seconds;
     let (mut jvm, mut warm) = (Vec::new(), Vec::new());
     for _ in 0..repeat {
-        let sample = bare.shared(&[generated::test_name(0)], 1, &[])?;
+        let sample = bare.shared(&[generated::test_name(0)], 1, &Tuning::default())?;
         ensure!(
             (sample.tests, sample.failed) == (1, 0),
             "the minimal runner did not pass its test"

@@ -25,8 +25,9 @@ pub enum Contender {
 }
 
 impl Contender {
-    /// In running order: the cold run fills the caches for the warm one.
-    pub const ALL: [Self; 5] = [Surefire, TunedForks, Shared, Cold, Warm];
+    /// In running order: the cold run fills the caches for the warm one, whose flags the shared
+    /// JVM takes.
+    pub const ALL: [Self; 5] = [Surefire, TunedForks, Cold, Warm, Shared];
 }
 
 impl fmt::Display for Contender {
@@ -57,7 +58,6 @@ pub struct Sample {
 pub struct Row {
     pub project: String,
     pub workers: usize,
-    pub shared_jvm_args: Vec<String>,
     pub slow_classes: Vec<String>,
     pub without_slow: bool,
     pub samples: BTreeMap<Contender, Vec<Sample>>,
@@ -96,12 +96,6 @@ impl Row {
         let project = &self.project;
         if self.without_slow {
             println!("- {project}: left out {}.", self.slow_classes.join(", "));
-        }
-        if !self.shared_jvm_args.is_empty() {
-            println!(
-                "- {project}: the shared JVM had `{}`.",
-                self.shared_jvm_args.join(" ")
-            );
         }
         if !self.same_tests() {
             println!("- **{project}: the contenders ran different numbers of tests.**");

@@ -14,6 +14,7 @@ use walkdir::WalkDir;
 use crate::process;
 use crate::reports::Reports;
 use crate::results::Sample;
+use crate::tuning::Tuning;
 
 const BASE: &str = include_str!("../java/Runner.java");
 const PLATFORM: (&str, &str) = (
@@ -181,13 +182,9 @@ impl Runner {
     }
 
     /// A JVM for each worker, all pulling from `classes` in order.
-    pub fn shared(&self, classes: &[String], workers: usize, flags: &[String]) -> Result<Sample> {
-        self.run(
-            flags,
-            &self.plain_class_path(),
-            &vec![classes; workers],
-            workers,
-        )
+    pub fn shared(&self, classes: &[String], workers: usize, tuning: &Tuning) -> Result<Sample> {
+        let class_path = [&tuning.class_path[..], &self.plain_class_path()].concat();
+        self.run(&tuning.flags, &class_path, &vec![classes; workers], workers)
     }
 
     /// Starts a JVM for each list of classes in `jvms`, `workers` at a time.

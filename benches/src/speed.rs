@@ -1,7 +1,7 @@
 //! Times the contenders side by side on one project.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
@@ -9,6 +9,7 @@ use crate::project::{Checkout, Project};
 use crate::reports::{Reports, Verdict};
 use crate::results::{self, Contender, Row, SLOW_SECONDS, Sample};
 use crate::runner::Runner;
+use crate::tuning::Tuning;
 use crate::{Bench, furrow, process};
 
 #[derive(clap::Args)]
@@ -19,9 +20,6 @@ pub struct Options {
     /// Runs of the other contenders, and of all contenders where slow classes are included
     #[arg(long, default_value_t = 1, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     slow_repeat: u32,
-    /// A flag for the shared JVM, after the build's own
-    #[arg(long, value_name = "ARG", allow_hyphen_values = true)]
-    shared_jvm_arg: Vec<String>,
 }
 
 /// One selection of a project's classes.
@@ -75,7 +73,6 @@ pub fn run(bench: &Bench, project: &Project, options: &Options) -> Result<bool> 
         let row = Row {
             project: project.name.clone(),
             workers: bench.workers.get(),
-            shared_jvm_args: options.shared_jvm_arg.clone(),
             slow_classes: slow.to_vec(),
             without_slow,
             samples,
@@ -129,7 +126,8 @@ impl Race<'_> {
                     },
                     Contender::TunedForks => runner.tuned_forks(classes, workers)?,
                     Contender::Shared => {
-                        runner.shared(classes, workers, &self.options.shared_jvm_arg)?
+                        let tuning = Tuning::read(&self.arguments_log())?;
+                        runner.shared(classes, workers, &tuning)?
                     }
                     Contender::Cold => {
                         process::empty_folder(&home)?;
@@ -178,11 +176,16 @@ impl Race<'_> {
         Ok((sample, reports))
     }
 
+    fn arguments_log(&self) -> PathBuf {
+        self.checkout.folder.join("arguments")
+    }
+
     fn furrow(&self, home: &Path) -> Result<Sample> {
         process::remove_folder(&self.checkout.reports())?;
-        let mut run = self
-            .checkout
-            .furrow(self.bench.furrow_run(home), &self.selection);
+        let mut run = self.bench.furrow_run(home);
+        process::empty_folder(&self.arguments_log())?;
+        run.arg(Tuning::logging_flag(&self.arguments_log()));
+        let mut run = self.checkout.furrow(run, &self.selection);
         let summary = furrow::run(&mut run, &self.checkout.folder.join("furrow.log"))?;
         Ok(Sample {
             test_phase_seconds: summary.test_phase_seconds,

@@ -94,7 +94,10 @@ fn jacoco_measures_the_same_coverage_and_its_check_can_fail_the_run() {
         fs::remove_file(project.dir.join("target/jacoco.exec")).unwrap();
         project.read("target/site/jacoco/jacoco.csv")
     };
-    project.run(&["--workers", "1"]).expect_clean();
+    assert_eq!(
+        project.run(&["--workers", "1"]).expect_clean().jvms_used(),
+        1
+    );
     let coverage = take_coverage();
     project.run_surefire(&["test"]);
     assert_eq!(coverage, take_coverage());

@@ -20,6 +20,7 @@ pub struct ActiveJob {
     id: i64,
     job: Arc<Job>,
     past: Vec<Vec<Past>>,
+    brief_suites: Vec<bool>,
     store: Store,
     events: mpsc::Sender<Event>,
     changed: Notify,
@@ -52,6 +53,7 @@ impl ActiveJob {
             id,
             job,
             past: plan.past,
+            brief_suites: plan.brief_suites,
             store,
             events,
             changed: Notify::new(),
@@ -94,6 +96,7 @@ impl ActiveJob {
                 .get(&class.name)
                 .cloned()
                 .unwrap_or_default(),
+            is_brief: self.brief_suites[unit.suite],
             timeout: inquiry.timeout(suite.timeout),
             class,
         })
@@ -216,6 +219,15 @@ impl WorkSource for ActiveJob {
         let (suite, class) = (lease.suite, lease.class.name);
         let (mut events, mut lessons) = (Vec::new(), Vec::new());
         if lease.mode == Mode::Usual {
+            let retires = attempt.retirement.is_some();
+            if self.job.isolation == Isolation::Reset
+                && retires != self.past[suite][unit.class].retires
+            {
+                lessons.push(Lesson::Retires {
+                    class: class.clone(),
+                    retires,
+                });
+            }
             if let Some(reason) = attempt.retirement.take() {
                 events.push(Event::Retired {
                     suite,

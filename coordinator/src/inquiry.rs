@@ -172,8 +172,8 @@ fn first(mode: &Mode, attempt: Attempt, rules: Rules) -> Step {
         distrust,
         ..
     } = attempt;
-    // Classes that stay loaded take up a little heap, which is no one predecessor's fault.
-    if is_doubtful && (distrust.is_some() || !predecessors.is_empty() && ran_out_of_memory(&run)) {
+    // The runner reports no failure from after its distrust began, so any that is here is real.
+    if distrust.is_some() && run.outcome() != Outcome::Failed {
         return again(Stage::Redo);
     }
     if run.outcome() != Outcome::Failed {
@@ -300,15 +300,6 @@ fn full_name(test: &TestResult) -> String {
 fn share_a_failure(one: &ClassRun, other: &ClassRun) -> bool {
     let failed = BTreeSet::from_iter(one.failures().map(full_name));
     other.failures().any(|it| failed.contains(&full_name(it)))
-}
-
-fn ran_out_of_memory(run: &ClassRun) -> bool {
-    let mut problems = run.failures().filter_map(|it| it.problem.as_ref());
-    problems.any(|it| {
-        [&it.trace, &it.message]
-            .iter()
-            .any(|text| text.contains("java.lang.OutOfMemoryError"))
-    })
 }
 
 #[cfg(test)]

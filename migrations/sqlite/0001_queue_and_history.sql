@@ -31,6 +31,8 @@ CREATE TABLE class_history (
     class TEXT NOT NULL,
     duration_us BIGINT,
     failed BIGINT NOT NULL DEFAULT 0,
+    -- Whether its JVM was retired after it.
+    retires BIGINT NOT NULL DEFAULT 0,
     -- Why the class gets a JVM of its own, if it does.
     fresh_reason TEXT,
     PRIMARY KEY (project, module, execution, class)

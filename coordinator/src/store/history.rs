@@ -16,6 +16,10 @@ pub enum Lesson {
         failed: bool,
         duration: Option<Duration>,
     },
+    Retires {
+        class: String,
+        retires: bool,
+    },
     NeedsFreshJvm {
         class: String,
         reason: String,
@@ -26,12 +30,21 @@ pub enum Lesson {
     },
 }
 
-type ClassRow = (String, String, String, Option<i64>, i64, Option<String>);
+type ClassRow = (
+    String,
+    String,
+    String,
+    Option<i64>,
+    i64,
+    i64,
+    Option<String>,
+);
 
 impl Store {
     pub async fn history(&self, project: &str) -> Result<History> {
         let classes: Vec<ClassRow> = query_as(
-            "SELECT module, execution, class, duration_us, failed, fresh_reason FROM class_history WHERE project = $1",
+            "SELECT module, execution, class, duration_us, failed, retires, fresh_reason
+            FROM class_history WHERE project = $1",
         )
         .bind(project)
         .fetch_all(&self.pool)
@@ -43,10 +56,11 @@ impl Store {
                 .await?;
 
         let mut history = History::default();
-        for (module, execution, class, duration_us, failed, fresh_reason) in classes {
+        for (module, execution, class, duration_us, failed, retires, fresh_reason) in classes {
             let past = Past {
                 duration: duration_us.map(|it| Duration::from_micros(it as u64)),
                 failed: failed != 0,
+                retires: retires != 0,
                 needs_fresh_jvm: fresh_reason.is_some(),
             };
             history.classes.insert((module, execution, class), past);
@@ -82,6 +96,13 @@ impl Lesson {
             )
             .bind(i64::from(*failed))
             .bind(duration.map(|it| it.as_micros() as i64)),
+            Self::Retires { class, retires } => about(
+                "INSERT INTO class_history (project, module, execution, class, retires)
+                VALUES ($1, $2, $3, $4, $5)
+                ON CONFLICT (project, module, execution, class) DO UPDATE SET retires = $5",
+                class,
+            )
+            .bind(i64::from(*retires)),
             Self::NeedsFreshJvm { class, reason } => about(
                 "INSERT INTO class_history (project, module, execution, class, fresh_reason)
                 VALUES ($1, $2, $3, $4, $5)

@@ -42,6 +42,8 @@ pub struct Lease {
     /// Names of classes that must not run at the same time as this one.
     pub avoid: Vec<String>,
     pub timeout: Option<Duration>,
+    /// Earlier runs show that the suite's JVMs will have only seconds of work.
+    pub is_brief: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -31,6 +31,8 @@ pub fn trim_trace(trace: &str, test_class: &str) -> Vec<String> {
 
 /// Keeps the threads that run the test's code, then others that run the user's.
 pub fn trim_thread_dump(dump: &str, test_class: &str) -> Vec<String> {
+    // After the threads, HotSpot repeats any that are deadlocked and describes the heap.
+    let (dump, epilogue) = dump.split_once("\nJNI global ref").unwrap_or((dump, ""));
     let lines = classify(dump, test_class);
     let mut threads: Vec<_> = lines
         .chunk_by(|_, (next, _)| !next.starts_with('"'))
@@ -57,6 +59,8 @@ pub fn trim_thread_dump(dump: &str, test_class: &str) -> Vec<String> {
     if hidden > 0 {
         kept.push(format!("[… {}]", text::count(hidden, "more thread")));
     }
+    let is_deadlock_count = |line: &&str| line.starts_with("Found ") && line.ends_with('.');
+    kept.extend(epilogue.lines().rfind(is_deadlock_count).map(str::to_owned));
     kept
 }
 

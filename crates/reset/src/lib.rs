@@ -15,6 +15,7 @@ mod rewriter;
 use serde::{Deserialize, Serialize};
 
 pub use hooks::{HookSite, add_hooks};
+pub use kept::{is_kept_agent, is_kept_jar};
 pub use rewriter::{Loader, Rewriter};
 
 /// A class as the JVM should load it, and what the runtime must know about it.

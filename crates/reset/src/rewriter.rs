@@ -7,7 +7,7 @@ use furrow_bytecode::{ClassError, ClassFile, ClassPath, Root};
 use crate::cache::Cache;
 use crate::guards::{rewrite_resident, rewrite_visitor};
 use crate::hierarchy::{Hierarchy, Summaries};
-use crate::kept::{is_kept_name, is_made_by_kept_library};
+use crate::kept::{is_kept_jar, is_made_by_kept_library};
 use crate::{Doubt, Rewritten, dotted};
 
 /// Serves any number of JVMs that have one class path.
@@ -68,9 +68,8 @@ impl Rewriter {
         root: &Root,
     ) -> Result<Rewritten, ClassError> {
         if self.summaries.is_kept(class.name) {
-            let mut names = root.class_names();
             return Ok(Rewritten {
-                whole_jar_is_kept: names.all(|it| is_kept_name(it) || it == "module-info"),
+                whole_jar_is_kept: is_kept_jar(root),
                 ..Rewritten::default()
             });
         }

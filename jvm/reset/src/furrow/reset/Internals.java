@@ -22,6 +22,24 @@ public final class Internals {
         UNSAFE.putReference(base, UNSAFE.objectFieldOffset(owner, field), value);
     }
 
+    /** Reads a primitive field whose descriptor is {@code kind}. */
+    public static long bits(Object base, long offset, int kind) {
+        switch (kind) {
+            case 'Z':
+            case 'B':
+                return UNSAFE.getByte(base, offset);
+            case 'C':
+                return UNSAFE.getChar(base, offset);
+            case 'S':
+                return UNSAFE.getShort(base, offset);
+            case 'I':
+            case 'F':
+                return UNSAFE.getInt(base, offset);
+            default:
+                return UNSAFE.getLong(base, offset);
+        }
+    }
+
     private static MethodHandles.Lookup trustedLookup() {
         Class<?> type = MethodHandles.lookup().getClass();
         return (MethodHandles.Lookup) get(type, type, "IMPL_LOOKUP");

@@ -54,21 +54,7 @@ final class StaticFields {
     }
 
     long bits(int field) {
-        long offset = offsets[field];
-        switch (kinds[field]) {
-            case 'Z':
-            case 'B':
-                return UNSAFE.getByte(base, offset);
-            case 'C':
-                return UNSAFE.getChar(base, offset);
-            case 'S':
-                return UNSAFE.getShort(base, offset);
-            case 'I':
-            case 'F':
-                return UNSAFE.getInt(base, offset);
-            default:
-                return UNSAFE.getLong(base, offset);
-        }
+        return Internals.bits(base, offsets[field], kinds[field]);
     }
 
     void clear() {

@@ -1,5 +1,6 @@
 package furrow.runner;
 
+import furrow.reset.Reset;
 import java.io.ByteArrayOutputStream;
 import java.io.DataOutputStream;
 import java.io.FileOutputStream;
@@ -42,11 +43,17 @@ final class Events {
 
     /** By whatever the provider knows each test by. */
     private final Map<Object, Running> running = new HashMap<>();
+    private final boolean resets;
     private int nextKey;
-    private boolean sawOutOfMemory;
 
-    Events(String path) throws IOException {
+    Events(String path, boolean resets) throws IOException {
         pipe = new FileOutputStream(path);
+        this.resets = resets;
+    }
+
+    /** From then on a failure may be the reset's doing. The whole class runs again in any case. */
+    boolean isDistrusted() {
+        return resets && Reset.distrust() != null;
     }
 
     /** The streams are new for each class, since a test may close them. */
@@ -80,10 +87,9 @@ final class Events {
     /** Notes what became of a running test. Its first failure stands. */
     synchronized void note(Object test, int status, Problem problem) {
         Running state = running.get(test);
-        if (state != null && state.status < FAILED) {
+        if (state != null && state.status < FAILED && !isDistrusted()) {
             state.status = status;
             state.problem = problem;
-            sawOutOfMemory |= problem.kind.equals(OutOfMemoryError.class.getName());
         }
     }
 
@@ -134,10 +140,6 @@ final class Events {
                 ended(test);
             }
         }
-    }
-
-    synchronized boolean sawOutOfMemory() {
-        return sawOutOfMemory;
     }
 
     /** {@code pauseNanos} is the time between the last class and this one, or -1. */

@@ -11,17 +11,19 @@ public final class Main {
     private final Setup setup;
     private Provider provider;
 
-    private Main(Commands commands, Events events) throws IOException {
+    private Main(Commands commands, Setup setup, Events events) {
         this.commands = commands;
+        this.setup = setup;
         this.events = events;
-        setup = new Setup(commands);
     }
 
     /** The arguments name the pipe of commands and the pipe of events. */
     public static void main(String[] pipes) throws IOException {
-        Events events = new Events(pipes[1]);
+        Commands commands = new Commands(pipes[0]);
+        Setup setup = new Setup(commands);
+        Events events = new Events(pipes[1], setup.resets);
         try {
-            new Main(new Commands(pipes[0]), events).serve();
+            new Main(commands, setup, events).serve();
         } catch (OutOfMemoryError stillFull) {
             events.outOfMemory();
             Runtime.getRuntime().halt(1);
@@ -68,8 +70,11 @@ public final class Main {
     /** Gives a reason if this JVM should run nothing more. */
     private String run(Selection selection) {
         try {
-            provider.run(Class.forName(selection.className, false, ClassLoader.getSystemClassLoader()), selection);
-            return events.sawOutOfMemory() ? "ran out of memory" : null;
+            Class<?> type = Class.forName(selection.className, false, ClassLoader.getSystemClassLoader());
+            if (!events.isDistrusted()) {
+                provider.run(type, selection);
+            }
+            return null;
         } catch (Throwable thrown) {
             events.abort(selection.className, thrown);
             return "the test framework was stopped by " + thrown.getClass().getName();

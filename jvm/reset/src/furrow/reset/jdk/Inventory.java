@@ -34,8 +34,6 @@ final class Inventory {
     private void language() {
         restore("java.lang.System", "props* in out err");
         restore("java.lang.ProcessEnvironment", "theEnvironment*");
-        restore("jdk.internal.loader.ClassLoaders", "APP_LOADER.defaultAssertionStatus:Z"
-                + " APP_LOADER.packageAssertionStatus* APP_LOADER.classAssertionStatus*");
         restore("java.util.Locale", "defaultLocale defaultDisplayLocale defaultFormatLocale");
         restore("java.util.TimeZone", "defaultTimeZone");
         restore("java.util.ResourceBundle", "cacheList*");

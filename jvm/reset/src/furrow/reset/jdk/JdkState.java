@@ -22,6 +22,7 @@ public final class JdkState {
         Handles.addHooks();
         Logging.addHooks();
         Linkage.addHooks();
+        AssertionStatus.addHooks();
     }
 
     /** Notes the state to go back to. The runner has set its properties and streams by now. */

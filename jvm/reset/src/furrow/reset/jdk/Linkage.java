@@ -111,13 +111,18 @@ final class Linkage extends Hook {
         for (Map.Entry<?, ?> pair : pairs.entrySet()) {
             Object from = ((Reference<?>) pair.getKey()).get();
             Object to = ((Reference<?>) Slot.read(pair.getKey(), "peer")).get();
-            if (from != null && to != null && isInLayer(from) && isApplication(to)) {
+            if (from != null && to != null && isInLayer(from) && !isRecorder(from) && isApplication(to)) {
                 for (Object open : ((Map<?, ?>) pair.getValue()).values()) {
                     count += (Boolean) open ? 2 : 1;
                 }
             }
         }
         return count;
+    }
+
+    /** The flight recorder exports a package to any module that defines an event, as JUnit 6 does. */
+    private static boolean isRecorder(Object module) {
+        return "jdk.jfr".equals(UNSAFE.getReference(module, MODULE_NAME));
     }
 
     /** Proxies' modules are in none. The base module is older than its layer, and so does not refer to it. */

@@ -23,6 +23,8 @@ final class Origin {
         "jdk.internal.reflect.Direct",
     };
 
+    private static final String[] MOCKING_LIBRARIES = {"org.mockito.", "net.bytebuddy.", "org.objenesis."};
+
     private Origin() {}
 
     /** Runs this class's initializer while no hook can call back into it. */
@@ -42,14 +44,23 @@ final class Origin {
         }
     }
 
-    /**
-     * Whether the JDK called the method whose hook is running. The backtrace is read raw, since
-     * making stack trace elements of it would take ten times as long.
-     */
+    /** Whether the JDK called the method whose hook is running. */
     static boolean callerIsJdk() {
+        Class<?> caller = caller();
+        return caller == null || isJdk(caller);
+    }
+
+    /** Whether the caller stays initialized, as the JDK and Mockito do, and so may keep what it learns. */
+    static boolean callerOutlivesReset() {
+        Class<?> caller = caller();
+        return caller == null || isJdk(caller) || startsWithAny(caller.getName(), MOCKING_LIBRARIES);
+    }
+
+    /** Null if unknown. The backtrace is read raw, which is ten times as fast as making its elements. */
+    private static Class<?> caller() {
         Object[] backtrace = (Object[]) Internals.UNSAFE.getReference(new Throwable(), BACKTRACE);
         if (backtrace == null) {
-            return true;
+            return null;
         }
         Class<?> hooked = null;
         for (Object frame : (Object[]) backtrace[FRAME_CLASSES]) {
@@ -57,7 +68,7 @@ final class Origin {
             if (type == null) {
                 break;
             } else if (!isJdk(type)) {
-                return false;
+                return type;
             } else if (type.getName().startsWith("furrow.")) {
                 continue;
             } else if (hooked == null) {
@@ -65,10 +76,10 @@ final class Origin {
             }
             boolean initializing = Internals.UNSAFE.shouldBeInitialized(type);
             if (initializing || type != hooked && !isGoBetween(type)) {
-                return true;
+                return type;
             }
         }
-        return true;
+        return null;
     }
 
     static boolean startsWithAny(String name, String[] prefixes) {

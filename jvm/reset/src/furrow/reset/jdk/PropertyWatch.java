@@ -119,7 +119,7 @@ final class PropertyWatch {
         }
         if (count[0] < CHECKED_READS_PER_CLASS) {
             count[0]++;
-            if (Origin.callerIsJdk()) {
+            if (Origin.callerOutlivesReset()) {
                 keep(name, value);
             }
         }
@@ -128,14 +128,14 @@ final class PropertyWatch {
     private void keep(String name, Object value) {
         kept.put(name, Boolean.TRUE);
         if (!isOriginal(name, value)) {
-            Doubts.retire("changed the " + noun + name + ", which the JDK may have kept");
+            Doubts.retire("changed the " + noun + name + ", which the JDK or Mockito may have kept");
         }
     }
 
     private void checkKept() {
         for (String name : keptForEarlierClasses) {
             if (!isOriginal(name, current().getProperty(name))) {
-                Doubts.distrust("changed the " + noun + name + ", which the JDK read for an earlier class");
+                Doubts.distrust("changed the " + noun + name + ", which the JDK or Mockito read for an earlier class");
             }
         }
     }

@@ -3,6 +3,7 @@ package furrow.reset.jdk;
 import static furrow.reset.Internals.LOOKUP;
 import static furrow.reset.Internals.UNSAFE;
 
+import furrow.reset.Internals;
 import java.lang.invoke.MethodHandle;
 import java.lang.invoke.MethodType;
 import java.util.Collection;
@@ -34,7 +35,7 @@ final class Slot {
         this.offset = offset;
         this.kind = kind;
         if (isPrimitive()) {
-            bits = readBits();
+            bits = Internals.bits(base, offset, kind);
         } else {
             value = UNSAFE.getReference(base, offset);
             contents = kind == CONTENTS ? contentsOf(value) : null;
@@ -84,7 +85,7 @@ final class Slot {
 
     boolean changed() {
         if (isPrimitive()) {
-            return readBits() != bits;
+            return Internals.bits(base, offset, kind) != bits;
         }
         return UNSAFE.getReference(base, offset) != value || contentsChanged();
     }
@@ -109,22 +110,6 @@ final class Slot {
 
     private boolean isPrimitive() {
         return kind != REFERENCE && kind != CONTENTS && kind != CACHE;
-    }
-
-    private long readBits() {
-        switch (kind) {
-            case 'Z':
-            case 'B':
-                return UNSAFE.getByte(base, offset);
-            case 'C':
-            case 'S':
-                return UNSAFE.getShort(base, offset);
-            case 'I':
-            case 'F':
-                return UNSAFE.getInt(base, offset);
-            default:
-                return UNSAFE.getLong(base, offset);
-        }
     }
 
     private static Object[] contentsOf(Object value) {
