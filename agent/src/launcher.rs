@@ -19,6 +19,8 @@ use crate::{Error, class_service};
 
 /// A smaller job would spend longer on making an archive than a JVM for each class would take.
 const CLASSES_WORTH_AN_ARCHIVE: usize = 10;
+/// For each worker.
+const CLASSES_WORTH_A_SPARE: usize = 10;
 const TRAINING_LIMIT: Duration = Duration::from_secs(60);
 
 /// What decides whether one JVM can stand in for another.
@@ -46,7 +48,8 @@ pub struct Launcher {
     /// The job's workers, or as many as fit into memory.
     pub workers: usize,
     /// Whether memory also allows each worker a JVM that waits.
-    pub allows_spares: bool,
+    allows_spares: bool,
+    has_idle_cores: bool,
     pub meter: Arc<Meter>,
     home: PathBuf,
     runner_jar: PathBuf,
@@ -96,6 +99,7 @@ impl Launcher {
         Ok(Self {
             workers,
             allows_spares: fit >= 2 * workers,
+            has_idle_cores: std::thread::available_parallelism().is_ok_and(|it| it.get() > workers),
             meter: Arc::default(),
             home: home.to_owned(),
             runner_jar: furrow_jvm::RUNNER.install(home)?,
@@ -158,6 +162,15 @@ impl Launcher {
         archive
             .keep(dump, jvm.close(TRAINING_LIMIT).await)
             .map_err(failed())
+    }
+
+    /// Whether a worker that has used up so many JVMs of a kind should have the next one waiting. A
+    /// spare that is never needed is free only on an idle core.
+    pub fn wants_spare(&self, kind: Kind, used_up: usize) -> bool {
+        let is_large =
+            self.job.suites[kind.suite].classes.len() >= CLASSES_WORTH_A_SPARE * self.workers;
+        let may_need_one = used_up > 0 || is_large && !kind.is_plain;
+        self.allows_spares && (used_up >= 2 || self.has_idle_cores && may_need_one)
     }
 
     /// How the suite's classes are kept apart, and why if that is not as the job asks.

@@ -18,8 +18,8 @@ pub struct Seat {
     fork_number: usize,
     shared: Option<(Kind, Jvm)>,
     spare: Option<(Kind, Jvm)>,
-    /// The last kind of JVM that was used up while its suite went on.
-    used_up: Option<Kind>,
+    /// The last kind of JVM that was used up, and how many of them were in a row.
+    used_up: Option<(Kind, usize)>,
 }
 
 impl Seat {
@@ -107,12 +107,11 @@ impl Seat {
         })
     }
 
-    /// A spare takes processor time from the tests, so there is one only where a need has shown.
     async fn new_jvm(&mut self, kind: Kind) -> Result<Jvm, Error> {
         let start = || self.launcher.start(kind, self.fork_number);
         let mut jvm = take_usable(&mut self.spare, kind).map_or_else(start, Ok)?;
         jvm.boot().await?;
-        if self.used_up == Some(kind) && self.launcher.allows_spares {
+        if self.launcher.wants_spare(kind, self.used_up_count(kind)) {
             self.spare = Some((kind, start()?));
         } else {
             self.spare.take_if(|(spare, _)| spare.suite != kind.suite);
@@ -121,8 +120,14 @@ impl Seat {
     }
 
     async fn use_up(&mut self, kind: Kind, jvm: Jvm) {
-        self.used_up = Some(kind);
+        self.used_up = Some((kind, self.used_up_count(kind) + 1));
         self.end(kind, jvm).await;
+    }
+
+    fn used_up_count(&self, kind: Kind) -> usize {
+        self.used_up
+            .filter(|(last, _)| *last == kind)
+            .map_or(0, |(_, count)| count)
     }
 
     async fn end(&self, kind: Kind, jvm: Jvm) {

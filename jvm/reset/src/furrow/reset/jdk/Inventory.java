@@ -36,6 +36,8 @@ final class Inventory {
         restore("java.lang.ProcessEnvironment", "theEnvironment*");
         restore("java.util.Locale", "defaultLocale defaultDisplayLocale defaultFormatLocale");
         restore("java.util.TimeZone", "defaultTimeZone");
+        restore("sun.util.locale.provider.TimeZoneNameUtility", "cachedZoneData* cachedDisplayNames*");
+        restore("java.time.format.DateTimeFormatterBuilder$ZoneTextPrinterParser", "cache*");
         restore("java.util.ResourceBundle", "cacheList*");
         restore("java.nio.charset.Charset", "cache1 cache2");
         restore("java.nio.file.spi.FileSystemProvider", "installedProviders loadingProviders:Z");

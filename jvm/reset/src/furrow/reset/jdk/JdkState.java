@@ -23,6 +23,7 @@ public final class JdkState {
         Logging.addHooks();
         Linkage.addHooks();
         AssertionStatus.addHooks();
+        ZoneNames.addHooks();
     }
 
     /** Notes the state to go back to. The runner has set its properties and streams by now. */
@@ -52,6 +53,7 @@ public final class JdkState {
     public static void restore() {
         Fields.restore();
         Logging.restore();
+        ZoneNames.restore();
         Threads.restore();
         PropertyWatch.start();
     }
