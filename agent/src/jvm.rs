@@ -10,6 +10,7 @@ use furrow_protocol::{ClassRun, Ending, TestClass};
 use rustix::process::{Pid, Signal, kill_process};
 use tokio::io::AsyncWriteExt;
 use tokio::process::Child;
+use tokio::sync::watch;
 use tokio::time::timeout;
 
 use crate::Error;
@@ -30,6 +31,8 @@ const THREAD_DUMP_BYTES: usize = 256 << 10;
 pub struct Jvm {
     /// The classes that it has run, in order.
     pub history: Vec<TestClass>,
+    /// Changes as each test begins.
+    pub test_started: watch::Sender<()>,
     child: Child,
     group: ProcessGroup,
     pipes: Pipes,
@@ -61,6 +64,7 @@ impl Jvm {
         let child = tokio::process::Command::from(command).spawn();
         Ok(Self {
             history: Vec::new(),
+            test_started: watch::Sender::default(),
             child: child.map_err(|cause| Error::Start(format!("{java}: {cause}")))?,
             group,
             pipes,
@@ -187,7 +191,7 @@ impl Jvm {
             if stop.is_some() {
                 events.drain();
             }
-            let stop = take_records(&mut events.bytes, recorder).or(stop);
+            let stop = take_records(&mut events.bytes, recorder, &self.test_started).or(stop);
             for (pipe, capture) in [
                 (&mut *stdout, &mut recorder.streams.stdout),
                 (&mut *stderr, &mut recorder.streams.stderr),
@@ -231,14 +235,21 @@ impl Jvm {
     }
 }
 
-fn take_records(bytes: &mut Vec<u8>, recorder: &mut Recorder) -> Option<Stop> {
+fn take_records(
+    bytes: &mut Vec<u8>,
+    recorder: &mut Recorder,
+    test_started: &watch::Sender<()>,
+) -> Option<Stop> {
     let mut rest = &bytes[..];
     let stop = loop {
         match wire::next_record(&mut rest) {
             Ok(None) => break None,
             Err(Garbled) => break Some(Stop::Ended(garbled())),
             Ok(Some(record)) => match record {
-                Record::TestStarted { key, name } => recorder.test_started(key, name),
+                Record::TestStarted { key, name } => {
+                    recorder.test_started(key, name);
+                    test_started.send_replace(());
+                }
                 Record::TestEnded {
                     key,
                     status,

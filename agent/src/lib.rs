@@ -11,6 +11,7 @@ mod jvm;
 mod launcher;
 mod pipe;
 mod recorder;
+mod replay;
 mod seat;
 mod wire;
 mod worker;

@@ -5,6 +5,8 @@ use std::time::Duration;
 
 use furrow_protocol::{Attempt, Ending, Isolation, Lease, Outcome, TestClass};
 
+use tokio::sync::watch;
+
 use crate::Error;
 use crate::jvm::Jvm;
 use crate::launcher::{Kind, Launcher};
@@ -15,7 +17,9 @@ const EXIT_GRACE_WITH_AGENT: Duration = Duration::from_secs(30);
 
 pub struct Seat {
     launcher: Arc<Launcher>,
-    fork_number: usize,
+    pub fork_number: usize,
+    /// Changes as each test begins.
+    pub test_started: watch::Sender<()>,
     shared: Option<(Kind, Jvm)>,
     spare: Option<(Kind, Jvm)>,
     /// The last kind of JVM that was used up, and how many of them were in a row.
@@ -27,10 +31,20 @@ impl Seat {
         Self {
             launcher,
             fork_number,
+            test_started: watch::Sender::default(),
             shared: None,
             spare: None,
             used_up: None,
         }
+    }
+
+    /// A new seat for the same job.
+    pub fn another(&self, fork_number: usize) -> Self {
+        Self::new(self.launcher.clone(), fork_number)
+    }
+
+    pub fn time_limit(&self, suite: usize) -> Option<Duration> {
+        self.launcher.job.suites[suite].timeout
     }
 
     /// The suite that it could run soonest.
@@ -111,6 +125,7 @@ impl Seat {
         let start = || self.launcher.start(kind, self.fork_number);
         let mut jvm = take_usable(&mut self.spare, kind).map_or_else(start, Ok)?;
         jvm.boot().await?;
+        jvm.test_started = self.test_started.clone();
         if self.launcher.wants_spare(kind, self.used_up_count(kind)) {
             self.spare = Some((kind, start()?));
         } else {

@@ -1,34 +1,26 @@
-//! Takes leases one after another, and stages what each asks for.
+//! Takes leases one after another.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
 
-use furrow_protocol::{Attempt, Lease, Mode, Neighbour, Outcome, TestClass, WorkSource};
-use tokio::task::JoinSet;
+use furrow_protocol::{Attempt, Lease, Mode, Outcome, WorkSource};
 
 use crate::Error;
 use crate::floor::Floor;
 use crate::launcher::{Kind, Launcher};
+use crate::replay::{run_after, run_beside};
 use crate::seat::Seat;
-
-/// About what a new JVM takes to reach its first test. Neighbours get it on top of their head start.
-const WARM_UP: Duration = Duration::from_millis(500);
 
 pub struct Worker {
     number: usize,
-    launcher: Arc<Launcher>,
     floor: Arc<Floor>,
     seat: Seat,
 }
 
 impl Worker {
     pub fn new(number: usize, launcher: Arc<Launcher>, floor: Arc<Floor>) -> Self {
-        let seat = Seat::new(launcher.clone(), number);
+        let seat = Seat::new(launcher, number);
         Self {
             number,
-            launcher,
             floor,
             seat,
         }
@@ -85,8 +77,10 @@ impl Worker {
                     .await?
             }
             Mode::Fresh => self.seat.run_fresh(&lease).await?,
-            Mode::After(predecessors) => self.run_after(predecessors, &lease).await?,
-            Mode::Beside(neighbours) => self.run_beside(neighbours, &lease).await?,
+            Mode::After(predecessors) => {
+                run_after(self.seat.another(self.number), predecessors, &lease).await?
+            }
+            Mode::Beside(neighbours) => run_beside(&mut self.seat, neighbours, &lease).await?,
         };
         let neighbours = self.floor.leave(self.number);
         if attempt.run.outcome() == Outcome::Failed {
@@ -94,73 +88,4 @@ impl Worker {
         }
         Ok(Some((lease, attempt)))
     }
-
-    async fn run_after(&self, predecessors: &[TestClass], lease: &Lease) -> Result<Attempt, Error> {
-        let mut seat = Seat::new(self.launcher.clone(), self.number);
-        let limit = self.launcher.job.suites[lease.suite].timeout;
-        let kind = Kind::usual(lease.suite, lease.is_brief);
-        for class in predecessors {
-            seat.run(kind, class, limit).await?;
-        }
-        let attempt = seat.run(kind, &lease.class, lease.timeout).await;
-        seat.close().await;
-        attempt
-    }
-
-    async fn run_beside(
-        &mut self,
-        neighbours: &[Neighbour],
-        lease: &Lease,
-    ) -> Result<Attempt, Error> {
-        let mut by_worker = BTreeMap::<usize, Vec<Neighbour>>::new();
-        for neighbour in neighbours {
-            by_worker
-                .entry(neighbour.worker)
-                .or_default()
-                .push(neighbour.clone());
-        }
-        let done = Arc::new(AtomicBool::new(false));
-        let mut others = JoinSet::new();
-        let numbers = (1..).filter(|&number| number != self.number);
-        for (number, classes) in numbers.zip(by_worker.into_values()) {
-            others.spawn(keep_running(
-                self.launcher.clone(),
-                number,
-                classes,
-                done.clone(),
-            ));
-        }
-        let head_start = neighbours.iter().map(|it| it.head_start).max();
-        tokio::time::sleep(head_start.unwrap_or_default() + WARM_UP).await;
-        let attempt = self.seat.run_fresh(lease).await;
-        done.store(true, Ordering::Relaxed);
-        others
-            .join_all()
-            .await
-            .into_iter()
-            .collect::<Result<(), _>>()?;
-        attempt
-    }
-}
-
-/// Going round and round makes up for timing that cannot be repeated exactly. The last class runs
-/// to its end, so that it cleans up.
-async fn keep_running(
-    launcher: Arc<Launcher>,
-    fork_number: usize,
-    classes: Vec<Neighbour>,
-    done: Arc<AtomicBool>,
-) -> Result<(), Error> {
-    let mut seat = Seat::new(launcher.clone(), fork_number);
-    for neighbour in classes
-        .iter()
-        .cycle()
-        .take_while(|_| !done.load(Ordering::Relaxed))
-    {
-        let limit = launcher.job.suites[neighbour.suite].timeout;
-        seat.run(Kind::usual(neighbour.suite, false), &neighbour.class, limit)
-            .await?;
-    }
-    seat.close().await;
-    Ok(())
 }

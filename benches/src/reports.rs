@@ -147,8 +147,14 @@ impl ClassReport {
     }
 }
 
-/// Surefire 2 writes `parse{String}[1]` where Surefire 3 writes `parse(String)[1]`, and they
-/// differ on whether to write an empty parameter list.
+/// Surefire's versions spell parameter lists differently, as in `parse{String}[1]`, so those are
+/// dropped. Some give a factory's tests no number, so those lose theirs.
 fn normalize(name: &str) -> String {
-    name.replace('{', "(").replace('}', ")").replace("()", "")
+    let Some((method, rest)) = name.split_once(['(', '{']) else {
+        return name.to_owned();
+    };
+    match rest.split_once([')', '}']) {
+        Some(("", _)) | None => method.to_owned(),
+        Some((_, numbers)) => format!("{method}{numbers}"),
+    }
 }

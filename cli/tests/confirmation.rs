@@ -103,6 +103,13 @@ fn fail_fast_stops_at_the_first_verdict_of_failure() {
 
 #[test]
 fn forks_give_each_class_a_jvm_of_its_own() {
-    let run = corpus("polluter").run(&["--workers", "1", "--isolation", "fork", "--test", "!Ee*"]);
+    let run = corpus("polluter").run(&[
+        "--workers",
+        "1",
+        "--isolation",
+        "fork",
+        "--test",
+        "*Test,!Ee*",
+    ]);
     assert_eq!(run.expect_clean().jvms_used(), 4);
 }

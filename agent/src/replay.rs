@@ -1,0 +1,103 @@
+//! Runs a class again in the company in which it failed.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use furrow_protocol::{Attempt, Lease, Neighbour, Outcome, TestClass};
+use tokio::task::JoinSet;
+
+use crate::Error;
+use crate::launcher::Kind;
+use crate::seat::Seat;
+
+/// If a neighbour fails instead, the class got to what they share first, which shows nothing.
+const RACES: usize = 3;
+
+/// `seat` must be new.
+pub async fn run_after(
+    mut seat: Seat,
+    predecessors: &[TestClass],
+    lease: &Lease,
+) -> Result<Attempt, Error> {
+    let kind = Kind::usual(lease.suite, lease.is_brief);
+    for class in predecessors {
+        seat.run(kind, class, seat.time_limit(lease.suite)).await?;
+    }
+    let attempt = seat.run(kind, &lease.class, lease.timeout).await;
+    seat.close().await;
+    attempt
+}
+
+pub async fn run_beside(
+    seat: &mut Seat,
+    neighbours: &[Neighbour],
+    lease: &Lease,
+) -> Result<Attempt, Error> {
+    for _ in 1..RACES {
+        let (attempt, neighbour_failed) = race(seat, neighbours, lease).await?;
+        if !neighbour_failed || attempt.run.outcome() == Outcome::Failed {
+            return Ok(attempt);
+        }
+    }
+    Ok(race(seat, neighbours, lease).await?.0)
+}
+
+/// Also says whether a neighbour failed.
+async fn race(
+    seat: &mut Seat,
+    neighbours: &[Neighbour],
+    lease: &Lease,
+) -> Result<(Attempt, bool), Error> {
+    let mut by_worker = BTreeMap::<usize, Vec<Neighbour>>::new();
+    for neighbour in neighbours {
+        by_worker
+            .entry(neighbour.worker)
+            .or_default()
+            .push(neighbour.clone());
+    }
+    let done = Arc::new(AtomicBool::new(false));
+    let (mut others, mut under_way) = (JoinSet::new(), Vec::new());
+    let numbers = (1..).filter(|&number| number != seat.fork_number);
+    for (number, classes) in numbers.zip(by_worker.into_values()) {
+        let other = seat.another(number);
+        under_way.push(other.test_started.subscribe());
+        others.spawn(keep_running(other, classes, done.clone()));
+    }
+    for mut test_started in under_way {
+        let _or_gave_up = test_started.changed().await;
+    }
+    let head_start = neighbours.iter().map(|it| it.head_start).max();
+    tokio::time::sleep(head_start.unwrap_or_default()).await;
+    let attempt = seat.run_fresh(lease).await;
+    done.store(true, Ordering::Relaxed);
+    let failures = others
+        .join_all()
+        .await
+        .into_iter()
+        .collect::<Result<Vec<_>, _>>()?;
+    Ok((attempt?, failures.contains(&true)))
+}
+
+/// Going round and round makes up for timing that cannot be repeated exactly. The last class runs
+/// to its end, so that it cleans up. Says whether any failed.
+async fn keep_running(
+    mut seat: Seat,
+    classes: Vec<Neighbour>,
+    done: Arc<AtomicBool>,
+) -> Result<bool, Error> {
+    let mut failed = false;
+    for Neighbour { suite, class, .. } in classes.iter().cycle() {
+        let attempt = seat
+            .run(Kind::usual(*suite, false), class, seat.time_limit(*suite))
+            .await?;
+        failed |= attempt.run.outcome() == Outcome::Failed;
+        // A class may end without having started a test.
+        seat.test_started.send_replace(());
+        if done.load(Ordering::Relaxed) {
+            break;
+        }
+    }
+    seat.close().await;
+    Ok(failed)
+}
