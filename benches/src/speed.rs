@@ -184,7 +184,7 @@ impl Race<'_> {
         process::remove_folder(&self.checkout.reports())?;
         let mut run = self.bench.furrow_run(home);
         process::empty_folder(&self.arguments_log())?;
-        run.arg(Tuning::logging_flag(&self.arguments_log()));
+        run.args(Tuning::logging_flags(&self.arguments_log()));
         let mut run = self.checkout.furrow(run, &self.selection);
         let summary = furrow::run(&mut run, &self.checkout.folder.join("furrow.log"))?;
         Ok(Sample {

@@ -21,12 +21,11 @@ pub struct Tuning {
 }
 
 impl Tuning {
-    /// The argument that has each of furrow's JVMs write its own arguments into `folder`.
-    pub fn logging_flag(folder: &Path) -> String {
-        format!(
-            "--jvm-arg=-Xlog:arguments:file={}/%p.log:none",
-            folder.display()
-        )
+    /// The arguments that have each of furrow's JVMs write its own into `folder`.
+    pub fn logging_flags(folder: &Path) -> [String; 3] {
+        let file = format!("LogFile={}/%p.log", folder.display());
+        ["+UnlockDiagnosticVMOptions", "+LogVMOutput", &file]
+            .map(|it| format!("--jvm-arg=-XX:{it}"))
     }
 
     /// From a JVM that had the archive. The folder's path must have no spaces.
@@ -38,13 +37,13 @@ impl Tuning {
             .find(|log| log.contains("-XX:SharedArchiveFile="));
         let log = log.context("no JVM of furrow's logged a class data archive")?;
         let line = |label| {
-            log.lines()
-                .find_map(|line| line.strip_prefix(label))
+            log.split_once(label)
+                .and_then(|(_, rest)| rest.lines().next())
                 .context(label)
         };
         let is_tuning = |flag: &&str| FLAGS.iter().any(|it| flag.starts_with(it));
-        let flags = line("jvm_args: ")?.split(' ').filter(is_tuning);
-        let class_path = line("java_class_path (initial): ")?.split(':').take(2);
+        let flags = line("<args>\n")?.split(' ').filter(is_tuning);
+        let class_path = line("\njava.class.path=")?.split(':').take(2);
         Ok(Self {
             // An archive that cannot be used is then an error, and not a silent loss of speed.
             flags: flags.chain(["-Xshare:on"]).map(str::to_owned).collect(),

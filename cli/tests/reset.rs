@@ -15,14 +15,16 @@ fn every_way_to_reach_a_static_finds_it_fresh() {
         };
         let corpus = Corpus::compile(folders, release, &format!("{junit},mockito,assertions"));
         // The second run starts from the archive that the first made.
-        let log = "--jvm-arg=-Xlog:class+load:file=loaded.log";
+        let log = "--jvm-arg=-Xlog:class+load:file=loaded/%p.log";
+        std::fs::create_dir(corpus.path("loaded")).unwrap();
         // JDK 17 archives nothing from a jar with a space in its path.
         let home = tempfile::tempdir().unwrap();
         for has_archive in [false, true] {
             let mut command = corpus.command(&["--workers", "1", log]);
             let run = Run::of(command.env("FURROW_HOME", home.path())).expect_clean();
             assert_eq!(run.jvms_used(), 1, "{}", run.text);
-            let loaded = std::fs::read_to_string(corpus.path("loaded.log")).unwrap();
+            let logs = support::files_under(&corpus.path("loaded")).into_iter();
+            let loaded = String::from_iter(logs.map(|it| std::fs::read_to_string(it).unwrap()));
             assert_eq!(
                 loaded.contains("JupiterTestEngine source: shared objects file"),
                 has_archive

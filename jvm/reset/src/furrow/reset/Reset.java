@@ -43,7 +43,11 @@ public final class Reset {
 
     /** Ends a test class as an exit would. Its output should still be captured. */
     public static void endClass() {
-        JdkState.endClass();
+        try {
+            JdkState.endClass();
+        } catch (RuntimeException | Error failed) {
+            Doubts.retire("ending the class failed with " + failed);
+        }
     }
 
     /** Makes the JVM look fresh, unless {@link #retirement} or {@link #distrust} then says why not. */

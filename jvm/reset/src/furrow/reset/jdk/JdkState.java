@@ -24,6 +24,7 @@ public final class JdkState {
         Linkage.addHooks();
         AssertionStatus.addHooks();
         ZoneNames.addHooks();
+        Pools.addHooks();
     }
 
     /** Notes the state to go back to. The runner has set its properties and streams by now. */
@@ -42,6 +43,7 @@ public final class JdkState {
         Thread.interrupted();
         Exit.perform();
         Logging.closeHandlers();
+        Pools.end();
         if (Threads.awaitIdle()) {
             Handles.close();
         }

@@ -20,7 +20,8 @@ final class Origin {
     private static final String[] GO_BETWEENS = {
         "java.security.Security", "java.security.AccessController", "java.util.stream.",
         "java.lang.reflect.Method", "jdk.internal.reflect.Native", "jdk.internal.reflect.Delegating",
-        "jdk.internal.reflect.Direct",
+        "jdk.internal.reflect.Direct", "java.util.concurrent.Executors",
+        "java.util.concurrent.ScheduledThreadPoolExecutor",
     };
 
     private static final String[] MOCKING_LIBRARIES = {"org.mockito.", "net.bytebuddy.", "org.objenesis."};
