@@ -62,7 +62,12 @@ pub fn run(bench: &Bench, project: &Project, options: &Options) -> Result<bool> 
     let (slow, quick) =
         classes.split_at(timed.partition_point(|(_, report)| report.seconds > SLOW_SECONDS));
 
-    let quickest = classes.last().context("Surefire ran no tests")?;
+    // The report of a disabled class lacks the properties that the runner is set up from.
+    let has_properties = |class: &&String| !reports.0[*class].properties.is_empty();
+    let quickest = classes
+        .iter()
+        .rfind(has_properties)
+        .context("Surefire ran no tests")?;
     let runner = Runner::build(
         checkout.surefire(quickest, 1),
         &checkout.folder.join("runner"),

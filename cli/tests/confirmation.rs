@@ -75,8 +75,9 @@ fn a_broken_suite_stops_paying_for_confirmation() {
     corpus.run(&["--workers", "1"]).expect_status(1);
     assert_eq!(take_runs(&corpus), "B1 B1 B2 B2 B3 B3 B4 B5 S1 S2 ");
 
-    // They now go first, and once each.
-    corpus.run(&["--workers", "1"]).expect_status(1);
+    // They now go first, and once each. The sound ones share a JVM.
+    let run = corpus.run(&["--workers", "1"]).expect_status(1);
+    assert_eq!(run.jvms_used(), 6);
     let runs = take_runs(&corpus);
     assert_eq!(runs.replace(char::is_numeric, ""), "B B B B B S S ");
 

@@ -29,7 +29,7 @@ pub struct ActiveJob {
 
 /// What this job has shown so far. Losing it would cost time, but change no verdict.
 struct Hints {
-    /// For each suite, its failed classes since one last passed.
+    /// For each suite, its newly failed classes since one last passed.
     streaks: Vec<u32>,
     /// Whether a class that failed last time has passed, so that the others may too.
     has_mended: bool,
@@ -139,8 +139,14 @@ impl ActiveJob {
         }
 
         let mut hints = self.hints();
-        hints.streaks[suite] = if failed { hints.streaks[suite] + 1 } else { 0 };
-        hints.has_mended |= !failed && self.past[suite][unit.class].failed;
+        // Old failures run together at the start, which says nothing of the classes after them.
+        let failed_before = self.past[suite][unit.class].failed;
+        hints.streaks[suite] = if failed {
+            hints.streaks[suite] + u32::from(!failed_before)
+        } else {
+            0
+        };
+        hints.has_mended |= !failed && failed_before;
         let mut needs_fresh = |class: &String, reason: &str| {
             lessons.push(Lesson::NeedsFreshJvm {
                 class: class.clone(),
