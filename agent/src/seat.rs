@@ -8,6 +8,7 @@ use furrow_protocol::{Attempt, Ending, Isolation, Lease, Outcome, TestClass};
 use tokio::sync::watch;
 
 use crate::Error;
+use crate::command::users_flags;
 use crate::jvm::Jvm;
 use crate::launcher::{Kind, Launcher};
 
@@ -146,8 +147,10 @@ impl Seat {
     }
 
     async fn end(&self, kind: Kind, jvm: Jvm) {
-        let mut flags = self.launcher.job.suites[kind.suite].launch.jvm_args.iter();
-        let has_agent = flags.any(|it| it.starts_with("-javaagent:") || it.starts_with("-agent"));
+        let flags = users_flags(&self.launcher.job.suites[kind.suite].launch);
+        let has_agent = flags
+            .iter()
+            .any(|it| it.starts_with("-javaagent:") || it.starts_with("-agent"));
         jvm.close(if has_agent {
             EXIT_GRACE_WITH_AGENT
         } else {

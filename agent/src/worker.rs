@@ -11,7 +11,6 @@ use crate::replay::{run_after, run_beside};
 use crate::seat::Seat;
 
 pub struct Worker {
-    number: usize,
     floor: Arc<Floor>,
     seat: Seat,
 }
@@ -19,11 +18,7 @@ pub struct Worker {
 impl Worker {
     pub fn new(number: usize, launcher: Arc<Launcher>, floor: Arc<Floor>) -> Self {
         let seat = Seat::new(launcher, number);
-        Self {
-            number,
-            floor,
-            seat,
-        }
+        Self { floor, seat }
     }
 
     pub async fn serve(mut self, source: Arc<impl WorkSource>) -> Result<(), Error> {
@@ -64,7 +59,7 @@ impl Worker {
         let Some(lease) = claimed.map_err(Error::coordinator)? else {
             return Ok(None);
         };
-        self.floor.enter(self.number, &lease).await;
+        self.floor.enter(self.seat.fork_number, &lease).await;
         source.started(&lease).await;
         let mut attempt = match &lease.mode {
             Mode::Usual => {
@@ -78,11 +73,16 @@ impl Worker {
             }
             Mode::Fresh => self.seat.run_fresh(&lease).await?,
             Mode::After(predecessors) => {
-                run_after(self.seat.another(self.number), predecessors, &lease).await?
+                run_after(
+                    self.seat.another(self.seat.fork_number),
+                    predecessors,
+                    &lease,
+                )
+                .await?
             }
             Mode::Beside(neighbours) => run_beside(&mut self.seat, neighbours, &lease).await?,
         };
-        let neighbours = self.floor.leave(self.number);
+        let neighbours = self.floor.leave(self.seat.fork_number);
         if attempt.run.outcome() == Outcome::Failed {
             attempt.neighbours = neighbours;
         }
