@@ -176,6 +176,9 @@ impl Reporter {
                 let id = self.id(*suite, class)?;
                 self.ledger.retirements.push((id, text::line(reason)));
             }
+            Event::Notice { text } => self.warn(text),
+            // The caller fetches the file, and ends the job.
+            Event::Output(_) | Event::Ended { .. } => {}
         }
         Ok(())
     }
