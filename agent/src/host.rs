@@ -55,16 +55,7 @@ impl Meter {
         self.update(|_, pauses| pauses.push(pause));
     }
 
-    /// Linux alone keeps a process's peak where another can read it.
-    pub fn note_peak_rss(&self, process: u32) {
-        let read = || {
-            let status = std::fs::read_to_string(format!("/proc/{process}/status")).ok()?;
-            let line = status
-                .lines()
-                .find_map(|line| line.strip_prefix("VmHWM:"))?;
-            Some(line.trim().strip_suffix(" kB")?.parse::<u64>().ok()? << 10)
-        };
-        let peak = read();
+    pub fn note_peak_rss(&self, peak: Option<u64>) {
         self.update(|usage, _| usage.peak_rss_bytes = usage.peak_rss_bytes.max(peak));
     }
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use furrow_jvm::ProcessGroup;
-use furrow_protocol::{ClassRun, Ending, TestClass};
+use furrow_protocol::{ClassRun, Ending, TestClass, VmMetrics};
 use rustix::process::{Pid, Signal, kill_process};
 use tokio::io::AsyncWriteExt;
 use tokio::process::Child;
@@ -17,6 +17,7 @@ use crate::Error;
 use crate::capture::Capture;
 use crate::command::{Pipes, Prepared};
 use crate::deadline::Deadline;
+use crate::gauge::Gauge;
 use crate::host::Meter;
 use crate::recorder::Recorder;
 use crate::wire::{self, ClassEnd, Garbled, Record};
@@ -33,6 +34,9 @@ pub struct Jvm {
     pub history: Vec<TestClass>,
     /// Changes as each test begins.
     pub test_started: watch::Sender<()>,
+    /// Of the latest class. The first one bears the cost of starting.
+    pub last_metrics: VmMetrics,
+    gauge: Gauge,
     child: Child,
     group: ProcessGroup,
     pipes: Pipes,
@@ -65,6 +69,8 @@ impl Jvm {
         Ok(Self {
             history: Vec::new(),
             test_started: watch::Sender::default(),
+            last_metrics: VmMetrics::default(),
+            gauge: Gauge::default(),
             child: child.map_err(|cause| Error::Start(format!("{java}: {cause}")))?,
             group,
             pipes,
@@ -138,8 +144,10 @@ impl Jvm {
                 (Ending::TimedOut { limit, thread_dump }, ClassEnd::default())
             }
         };
+        let measured = self.child.id().map(|id| self.gauge.read(id));
+        self.last_metrics = measured.unwrap_or_default();
+        self.meter.note_peak_rss(self.last_metrics.peak_rss_bytes);
         if ending != Ending::Completed {
-            self.note_peak_rss();
             self.group.kill();
         }
         end.pause.inspect(|&pause| self.meter.note_pause(pause));
@@ -154,7 +162,6 @@ impl Jvm {
     /// Lets shutdown hooks run for up to `grace`, and returns once the JVM's ports and locks are free.
     /// Says whether it exited by itself, with success.
     pub async fn close(mut self, grace: Duration) -> bool {
-        self.note_peak_rss();
         self.pipes.commands = None;
         let (mut unheard, mut deadline) = (Recorder::new(""), Deadline::after(Some(grace)));
         self.listen(&[], &mut unheard, &mut deadline).await;
@@ -228,10 +235,6 @@ impl Jvm {
             dump.push(&stdout.bytes);
         }
         dump.into_text()
-    }
-
-    fn note_peak_rss(&self) {
-        self.child.id().inspect(|&id| self.meter.note_peak_rss(id));
     }
 }
 

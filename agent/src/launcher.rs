@@ -55,6 +55,7 @@ pub struct Launcher {
     runner_jar: PathBuf,
     reset_jar: PathBuf,
     suites: Vec<Shared>,
+    suite_sizes: Vec<usize>,
     roots: RootCache,
     /// Differs between builds of furrow, so that none trusts another's rewriting.
     version: u64,
@@ -89,6 +90,7 @@ impl Launcher {
     pub fn new(
         home: &Path,
         job: Arc<Job>,
+        suite_sizes: Vec<usize>,
         untrained: mpsc::UnboundedSender<usize>,
     ) -> io::Result<Self> {
         let fit = jvms_that_fit(job.suites.iter().map(|suite| &suite.launch));
@@ -109,6 +111,7 @@ impl Launcher {
                 .iter()
                 .map(|it| Shared::new(&it.launch))
                 .collect(),
+            suite_sizes,
             roots: RootCache::default(),
             version: version.finish(),
             untrained,
@@ -167,8 +170,7 @@ impl Launcher {
     /// Whether a worker that has used up so many JVMs of a kind should have the next one waiting. A
     /// spare that is never needed is free only on an idle core.
     pub fn wants_spare(&self, kind: Kind, used_up: usize) -> bool {
-        let is_large =
-            self.job.suites[kind.suite].classes.len() >= CLASSES_WORTH_A_SPARE * self.workers;
+        let is_large = self.suite_sizes[kind.suite] >= CLASSES_WORTH_A_SPARE * self.workers;
         let may_need_one = used_up > 0 || is_large && !kind.is_plain;
         self.allows_spares && (used_up >= 2 || self.has_idle_cores && may_need_one)
     }
@@ -225,7 +227,7 @@ impl Launcher {
             let (launch, rewriter) = (&self.job.suites[suite].launch, self.rewriter(suite));
             let own_jars = [&*self.runner_jar, &self.reset_jar];
             let archive = Archive::of(launch, rewriter.class_path(), &own_jars, &self.home)?;
-            let classes: usize = self.job.suites.iter().map(|it| it.classes.len()).sum();
+            let classes: usize = self.suite_sizes.iter().sum();
             if classes >= CLASSES_WORTH_AN_ARCHIVE && archive.is_untried() {
                 let _ = self.untrained.send(suite);
             }

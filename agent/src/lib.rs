@@ -6,11 +6,13 @@ mod class_service;
 mod command;
 mod deadline;
 mod floor;
+mod gauge;
 mod host;
 mod jvm;
 mod launcher;
 mod pipe;
 mod recorder;
+mod relay;
 mod replay;
 mod seat;
 mod wire;
@@ -20,12 +22,13 @@ use std::io;
 use std::path::Path;
 use std::sync::Arc;
 
-use furrow_protocol::{Job, Usage, WorkSource};
+use furrow_protocol::{Job, Link, Shift, Usage};
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 
 use crate::floor::Floor;
 use crate::launcher::Launcher;
+use crate::relay::Relay;
 use crate::worker::Worker;
 
 #[derive(Debug, thiserror::Error)]
@@ -59,10 +62,11 @@ pub struct Agent {
 }
 
 impl Agent {
-    pub fn new(home: &Path, job: Arc<Job>) -> Result<Self, Error> {
+    /// `job.workers` is how many this host may use. The job's classes come with the leases.
+    pub fn new(home: &Path, job: Arc<Job>, suite_sizes: Vec<usize>) -> Result<Self, Error> {
         let (sender, untrained) = mpsc::unbounded_channel();
-        let launcher =
-            Launcher::new(home, job, sender).map_err(Error::host("write to furrow's home"))?;
+        let launcher = Launcher::new(home, job, suite_sizes, sender)
+            .map_err(Error::host("write to furrow's home"))?;
         let launcher = Arc::new(launcher);
         Ok(Self {
             launcher,
@@ -70,13 +74,38 @@ impl Agent {
         })
     }
 
-    /// Works until the job has nothing left. Dropping the future kills every JVM.
-    pub async fn serve(&mut self, source: Arc<impl WorkSource>) -> Result<(), Error> {
+    /// Works until the coordinator ends the shift, or until `leave` has come and the classes that
+    /// were running are reported. Dropping the future kills every JVM.
+    pub async fn serve(
+        &mut self,
+        link: Arc<impl Link>,
+        shift: &Shift,
+        leave: impl Future<Output = ()>,
+    ) -> Result<(), Error> {
+        let relay = Arc::new(Relay::default());
+        let working = async {
+            self.work(&relay, &shift.fork_numbers).await?;
+            relay.close();
+            std::future::pending().await
+        };
+        let leaving = async {
+            leave.await;
+            relay.leave();
+            std::future::pending().await
+        };
+        tokio::select! {
+            reported = relay.run(&*link, shift.heartbeat) => reported.map_err(Error::coordinator),
+            failed = working => failed,
+            never = leaving => never,
+        }
+    }
+
+    async fn work(&mut self, relay: &Arc<Relay>, fork_numbers: &[usize]) -> Result<(), Error> {
         let floor = Arc::new(Floor::default());
         let (mut workers, mut trainer) = (JoinSet::new(), JoinSet::new());
-        for number in 1..=self.launcher.workers {
+        for &number in fork_numbers.iter().take(self.launcher.workers) {
             let worker = Worker::new(number, self.launcher.clone(), floor.clone());
-            workers.spawn(worker.serve(source.clone()));
+            workers.spawn(worker.serve(relay.clone()));
         }
         // Archives are made one at a time beside the tests. Without one, JVMs only start slower.
         loop {

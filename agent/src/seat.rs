@@ -181,5 +181,6 @@ async fn run_in(jvm: &mut Jvm, class: &TestClass, limit: Option<Duration>) -> At
         distrust: end.distrust,
         predecessors: jvm.history[..kept].to_vec(),
         neighbours: Vec::new(),
+        metrics: jvm.last_metrics,
     }
 }

@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
-use furrow_protocol::{Attempt, Lease, Mode, Outcome, WorkSource};
+use furrow_protocol::{Attempt, Completion, Lease, Mode, Outcome};
 
 use crate::Error;
 use crate::floor::Floor;
 use crate::launcher::{Kind, Launcher};
+use crate::relay::Relay;
 use crate::replay::{run_after, run_beside};
 use crate::seat::Seat;
 
@@ -21,46 +22,22 @@ impl Worker {
         Self { floor, seat }
     }
 
-    pub async fn serve(mut self, source: Arc<impl WorkSource>) -> Result<(), Error> {
-        let mut unreported: Option<(Lease, Attempt)> = None;
-        loop {
-            // A pass is stored while the next class runs, which keeps the database out of the pause.
-            let report = async {
-                match unreported.take() {
-                    Some((lease, attempt)) => source
-                        .complete(lease, attempt)
-                        .await
-                        .map_err(Error::coordinator),
-                    None => Ok(()),
-                }
-            };
-            let (next, ()) = tokio::try_join!(biased; self.take_one(&*source), report)?;
-            let Some((lease, attempt)) = next else {
-                self.seat.close().await;
-                return Ok(());
-            };
-            // Anything else may bear on what should run next, and how.
-            if lease.mode != Mode::Usual || attempt.run.outcome() == Outcome::Failed {
-                source
-                    .complete(lease, attempt)
-                    .await
-                    .map_err(Error::coordinator)?;
-            } else {
-                unreported = Some((lease, attempt));
-            }
+    pub async fn serve(mut self, relay: Arc<Relay>) -> Result<(), Error> {
+        let mut done = None;
+        while let Some(lease) = relay.next(done.take(), self.seat.warm_suite()).await {
+            self.floor.enter(self.seat.fork_number, &lease).await;
+            relay.started(lease.id);
+            done = Some(Completion {
+                attempt: self.attempt(&lease).await?,
+                lease: lease.id,
+                mode: lease.mode,
+            });
         }
+        self.seat.close().await;
+        Ok(())
     }
 
-    async fn take_one(
-        &mut self,
-        source: &impl WorkSource,
-    ) -> Result<Option<(Lease, Attempt)>, Error> {
-        let claimed = source.claim(self.seat.warm_suite()).await;
-        let Some(lease) = claimed.map_err(Error::coordinator)? else {
-            return Ok(None);
-        };
-        self.floor.enter(self.seat.fork_number, &lease).await;
-        source.started(&lease).await;
+    async fn attempt(&mut self, lease: &Lease) -> Result<Attempt, Error> {
         let mut attempt = match &lease.mode {
             Mode::Usual => {
                 self.seat
@@ -71,21 +48,21 @@ impl Worker {
                     )
                     .await?
             }
-            Mode::Fresh => self.seat.run_fresh(&lease).await?,
+            Mode::Fresh => self.seat.run_fresh(lease).await?,
             Mode::After(predecessors) => {
                 run_after(
                     self.seat.another(self.seat.fork_number),
                     predecessors,
-                    &lease,
+                    lease,
                 )
                 .await?
             }
-            Mode::Beside(neighbours) => run_beside(&mut self.seat, neighbours, &lease).await?,
+            Mode::Beside(neighbours) => run_beside(&mut self.seat, neighbours, lease).await?,
         };
         let neighbours = self.floor.leave(self.seat.fork_number);
         if attempt.run.outcome() == Outcome::Failed {
             attempt.neighbours = neighbours;
         }
-        Ok(Some((lease, attempt)))
+        Ok(attempt)
     }
 }

@@ -5,12 +5,15 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+use serde_with::{DurationMicroSeconds, serde_as};
+use utoipa::ToSchema;
 
 /// Stands for the JVM's number, from 1, in JVM arguments, properties, environment values and the
 /// working folder. No two JVMs that run tests at the same time share a number.
 pub const FORK_NUMBER: &str = "${surefire.forkNumber}";
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
+#[serde(default)]
 pub struct Job {
     /// The key of this project's history.
     pub project: String,
@@ -23,7 +26,7 @@ pub struct Job {
     pub fail_fast: bool,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Isolation {
     /// Classes share a JVM, whose state is reset between them.
@@ -36,7 +39,9 @@ pub enum Isolation {
 }
 
 /// Classes that run under the same settings: one Surefire execution in one module.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde_as]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
+#[serde(default)]
 pub struct Suite {
     /// The Maven artifact id. Empty without a build tool.
     pub module: String,
@@ -50,28 +55,38 @@ pub struct Suite {
     /// How often a failed class runs again. It passes if any of those runs does.
     pub retries: u32,
     /// The time limit for each class.
+    #[serde_as(as = "Option<DurationMicroSeconds>")]
+    #[serde(rename = "timeout_us")]
+    #[schema(value_type = Option<u64>)]
     pub timeout: Option<Duration>,
     /// Where the XML reports go, if any are wanted.
+    #[schema(value_type = Option<String>)]
     pub reports_dir: Option<PathBuf>,
     /// Surefire's `reportNameSuffix`.
     pub report_suffix: Option<String>,
 }
 
 /// How to start a test JVM.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
+#[serde(default)]
 pub struct Launch {
-    /// The `java` executable.
+    /// The `java` executable. An agent on a farm uses its own.
+    #[schema(value_type = String)]
     pub java: PathBuf,
     /// Its feature release, such as 17.
     pub java_version: u32,
     /// The user's flags, in order. They include any flags for the module system.
     pub jvm_args: Vec<String>,
     /// The tests and their dependencies: what tests see as `java.class.path`.
+    #[schema(value_type = Vec<String>)]
     pub class_path: Vec<PathBuf>,
     /// A launcher and engines that the project lacks. They go after `class_path`.
+    #[schema(value_type = Vec<String>)]
     pub provider_path: Vec<PathBuf>,
     /// The jars and folders that `jvm_args` puts on the module path or patches into a module.
+    #[schema(value_type = Vec<String>)]
     pub module_path: Vec<PathBuf>,
+    #[schema(value_type = String)]
     pub working_dir: PathBuf,
     /// Changes to the agent's environment. `None` removes a variable.
     pub environment: BTreeMap<String, Option<String>>,
@@ -82,7 +97,8 @@ pub struct Launch {
 }
 
 /// The test framework that drives a suite, and its settings.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
+#[serde(default)]
 pub struct Framework {
     pub provider: Provider,
     /// Tag expressions on the JUnit Platform; at most one category expression on JUnit 4.
@@ -96,7 +112,7 @@ pub struct Framework {
     pub parameters: BTreeMap<String, String>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Provider {
     /// The JUnit Platform: JUnit 5 and 6, and any other engine.
@@ -109,18 +125,21 @@ pub enum Provider {
 }
 
 /// A class that gets a JVM's state to itself. It is left out of the results if it has no tests.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(default)]
 pub struct TestClass {
     /// The binary name, such as `com.acme.CartTest`.
     pub name: String,
     /// A test runs if it matches one of these, or if there are none.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub include: Vec<TestFilter>,
     /// A test that matches one of these does not run.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub exclude: Vec<TestFilter>,
 }
 
 /// Two Java regular expressions, each of which must match a whole name.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct TestFilter {
     /// For the binary name of the class that the test runs in, which may be a nested one.
     pub class: String,

@@ -3,37 +3,24 @@
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+use serde_with::{DurationMicroSeconds, serde_as};
+use utoipa::ToSchema;
 
 use crate::{ClassRun, TestClass};
 
-/// One job's coordinator, as an agent sees it.
-pub trait WorkSource: Send + Sync + 'static {
-    type Error: std::error::Error + Send + Sync + 'static;
-
-    /// Waits for a lease, or gives `None` once the job has no work left. `warm_suite` is the suite
-    /// that the caller already has a JVM for.
-    fn claim(
-        &self,
-        warm_suite: Option<usize>,
-    ) -> impl Future<Output = Result<Option<Lease>, Self::Error>> + Send;
-
-    /// The lease's class is about to run.
-    fn started(&self, lease: &Lease) -> impl Future<Output = ()> + Send;
-
-    /// Safe to repeat. It does nothing unless the lease is its unit's latest.
-    fn complete(
-        &self,
-        lease: Lease,
-        attempt: Attempt,
-    ) -> impl Future<Output = Result<(), Self::Error>> + Send;
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
+pub struct LeaseId {
+    /// The class's place in its job, from 0.
+    pub unit: u32,
+    /// Counts the unit's leases from 1. Only the latest has a say.
+    pub attempt: u32,
 }
 
 /// The right, and the duty, to run one class once.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde_as]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Lease {
-    pub unit: i64,
-    /// Counts the unit's leases from 1.
-    pub attempt: i64,
+    pub id: LeaseId,
     pub suite: usize,
     pub class: TestClass,
     pub mode: Mode,
@@ -41,12 +28,16 @@ pub struct Lease {
     pub alone: bool,
     /// Names of classes that must not run at the same time as this one.
     pub avoid: Vec<String>,
+    #[serde_as(as = "Option<DurationMicroSeconds>")]
+    #[serde(rename = "timeout_us")]
+    #[schema(value_type = Option<u64>)]
     pub timeout: Option<Duration>,
     /// Earlier runs show that the suite's JVMs will have only seconds of work.
     pub is_brief: bool,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
 pub enum Mode {
     /// As the job's isolation says.
     Usual,
@@ -59,18 +50,22 @@ pub enum Mode {
 }
 
 /// A class that ran on the same host at the same time as another.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde_as]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Neighbour {
     pub suite: usize,
     pub class: TestClass,
     /// Neighbours with the same worker ran one after another.
     pub worker: usize,
     /// How long it had been running when the other class began.
+    #[serde_as(as = "DurationMicroSeconds")]
+    #[serde(rename = "head_start_us")]
+    #[schema(value_type = u64)]
     pub head_start: Duration,
 }
 
 /// What came of a lease.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Attempt {
     pub run: ClassRun,
     /// Why its shared JVM will run nothing more.
@@ -81,4 +76,22 @@ pub struct Attempt {
     pub predecessors: Vec<TestClass>,
     /// Given only if it failed.
     pub neighbours: Vec<Neighbour>,
+    pub metrics: VmMetrics,
+}
+
+/// What one run of a class cost its JVM. What could not be measured is absent.
+#[serde_as]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct VmMetrics {
+    /// Of all the JVM's threads.
+    #[serde_as(as = "Option<DurationMicroSeconds>")]
+    #[serde(rename = "cpu_us")]
+    #[schema(value_type = Option<u64>)]
+    pub cpu: Option<Duration>,
+    /// The largest resident size that the JVM had reached when the class ended.
+    pub peak_rss_bytes: Option<u64>,
+    /// Garbage collections during the class.
+    pub collections: Option<u32>,
+    /// The code that the JVM had compiled when the class ended.
+    pub code_bytes: Option<u64>,
 }

@@ -3,12 +3,21 @@
 use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
+use serde_with::{DurationMicroSeconds, TimestampMicroSeconds, serde_as};
+use utoipa::ToSchema;
+
+use crate::{JobState, OutputFile};
 
 /// Something that happened in a job. `suite` is an index into the job's suites.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde_as]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[serde(tag = "type", rename_all = "snake_case")]
 pub enum Event {
     /// Comes first. Holds each class's last recorded duration, by suite and in the suite's order.
     Planned {
+        #[serde_as(as = "Vec<Vec<Option<DurationMicroSeconds>>>")]
+        #[serde(rename = "estimates_us")]
+        #[schema(value_type = Vec<Vec<Option<u64>>>)]
         estimates: Vec<Vec<Option<Duration>>>,
     },
     /// A JVM began the class. Repeats for each further attempt.
@@ -25,20 +34,35 @@ pub enum Event {
         class: String,
         reason: String,
     },
+    /// Something about the farm that the user should know, such as the loss of an agent.
+    Notice { text: String },
+    /// An agent sent back a file that tests wrote. Several agents may each send one for a path.
+    Output(OutputFile),
+    /// Comes last.
+    Ended {
+        state: JobState,
+        /// Why the state is `invalid` or `error`.
+        error: Option<String>,
+        usage: Usage,
+    },
 }
 
 /// What the JVMs of a job cost.
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[serde_as]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, ToSchema)]
 pub struct Usage {
     /// JVMs that ran a class.
     pub jvms_used: u64,
     /// The largest resident size that any test JVM reached.
     pub peak_rss_bytes: Option<u64>,
     /// The median time from the end of one class to the start of the next in the same JVM.
+    #[serde_as(as = "Option<DurationMicroSeconds>")]
+    #[serde(rename = "median_pause_us")]
+    #[schema(value_type = Option<u64>)]
     pub median_pause: Option<Duration>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct ClassResult {
     pub suite: usize,
     pub class: String,
@@ -49,7 +73,7 @@ pub struct ClassResult {
     pub finding: Option<Finding>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Outcome {
     Passed,
@@ -58,7 +82,8 @@ pub enum Outcome {
     Skipped,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
 pub enum Finding {
     /// Passed: it fails only in a reset JVM, after these classes. With none, rewriting alone does it.
     IsolationMiss { polluters: Vec<String> },
@@ -73,25 +98,37 @@ pub enum Finding {
 }
 
 /// One run of one class.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde_as]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct ClassRun {
     /// In the order that they ended. If the class was cut short, the tests that were running are
     /// here as errors, or else one error with an empty name is.
     pub tests: Vec<TestResult>,
     pub ending: Ending,
+    #[serde_as(as = "TimestampMicroSeconds")]
+    #[serde(rename = "started_at_us")]
+    #[schema(value_type = i64)]
     pub started: SystemTime,
+    #[serde_as(as = "DurationMicroSeconds")]
+    #[serde(rename = "duration_us")]
+    #[schema(value_type = u64)]
     pub duration: Duration,
     /// What was printed outside any test, or straight to the descriptors.
     pub output: Output,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde_as]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
 pub enum Ending {
     /// The runner reached the end of the class.
     Completed,
     /// The JVM ended first. `how` reads like "exited with status 0".
     Died { how: String },
     TimedOut {
+        #[serde_as(as = "DurationMicroSeconds")]
+        #[serde(rename = "limit_us")]
+        #[schema(value_type = u64)]
         limit: Duration,
         thread_dump: String,
     },
@@ -99,7 +136,8 @@ pub enum Ending {
     Lost { reason: String },
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde_as]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct TestResult {
     /// The binary name of the class that it ran in: a nested class or a suite's member, perhaps.
     pub class: String,
@@ -110,13 +148,16 @@ pub struct TestResult {
     /// What selects this test after `#` in `--test`, if anything does.
     pub method: Option<String>,
     pub status: Status,
+    #[serde_as(as = "DurationMicroSeconds")]
+    #[serde(rename = "duration_us")]
+    #[schema(value_type = u64)]
     pub duration: Duration,
     /// Why it failed or was skipped.
     pub problem: Option<Problem>,
     pub output: Output,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Status {
     Passed,
@@ -127,7 +168,7 @@ pub enum Status {
     Errored,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Problem {
     /// The exception's class. Empty if there was no exception.
     pub kind: String,
@@ -137,9 +178,12 @@ pub struct Problem {
 }
 
 /// Captured text. Long output keeps its head and tail, with a line between that says what was cut.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(default)]
 pub struct Output {
+    #[serde(skip_serializing_if = "String::is_empty")]
     pub stdout: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
     pub stderr: String,
 }
 
