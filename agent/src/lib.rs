@@ -22,7 +22,7 @@ use std::io;
 use std::path::Path;
 use std::sync::Arc;
 
-use furrow_protocol::{Job, Link, Shift, Usage};
+use furrow_protocol::{Job, Link, Shift, Trouble, Usage};
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 
@@ -52,6 +52,15 @@ impl Error {
 
     fn coordinator(cause: impl std::error::Error + Send + Sync + 'static) -> Self {
         Self::Coordinator(Box::new(cause))
+    }
+}
+
+impl From<&Error> for Trouble {
+    fn from(error: &Error) -> Self {
+        match error {
+            Error::Start(_) => Self::Job(error.to_string()),
+            Error::Host { .. } | Error::Coordinator(_) => Self::Host(error.to_string()),
+        }
     }
 }
 

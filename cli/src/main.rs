@@ -2,6 +2,7 @@
 
 mod error;
 mod interrupt;
+mod local;
 mod run;
 mod settings;
 mod source;

@@ -4,7 +4,6 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use furrow_agent::Agent;
 use furrow_coordinator::Coordinator;
 use furrow_protocol::{Event, Job, Outcome, Suite};
 use furrow_report::{End, Reporter, Verdict};
@@ -12,6 +11,7 @@ use tokio::runtime::Runtime;
 
 use crate::error::{Error, Status};
 use crate::interrupt::Interrupt;
+use crate::local;
 use crate::settings::{self, RunArguments};
 use crate::source::Source;
 
@@ -75,7 +75,7 @@ impl Run<'_> {
         // The database opens while the build runs.
         let coordinator = self
             .runtime
-            .spawn(async move { Coordinator::local(&home).await });
+            .spawn(async move { Coordinator::local(&home, Default::default()).await });
         let mut source = Source::open(arguments, &self.home, self.interrupt)?;
         let coordinator = self
             .runtime
@@ -84,8 +84,8 @@ impl Run<'_> {
 
         while let Some(mut suites) = source.next(settings, |status| self.reporter.status(status))? {
             if arguments.failed {
-                self.runtime
-                    .block_on(coordinator.retain_failed(&source.project, &mut suites))?;
+                let failed = coordinator.failed_classes(&source.project);
+                local::retain_failed(&mut suites, self.runtime.block_on(failed)?);
             }
             suites.retain(|suite| !suite.classes.is_empty());
             if arguments.list {
@@ -120,31 +120,15 @@ impl Run<'_> {
     /// Says whether no class failed.
     async fn one_job(&mut self, coordinator: &Coordinator, job: Arc<Job>) -> Result<bool, Error> {
         self.reporter.begin_job(&job)?;
-        let mut agent = Agent::new(&self.home, job.clone())?;
-        let (active, mut events) = coordinator.submit(job).await?;
-        let active = Arc::new(active);
         let mut passed = true;
-        let mut report = |event: Event| {
+        let report = |event: Event| {
             passed &=
                 !matches!(&event, Event::Finished(result) if result.outcome == Outcome::Failed);
-            self.reporter.event(&event)
+            Ok(self.reporter.event(&event)?)
         };
-        let served = {
-            let mut serving = std::pin::pin!(agent.serve(active.clone()));
-            let mut interrupted = std::pin::pin!(self.interrupt.clone().comes());
-            loop {
-                tokio::select! {
-                    served = &mut serving => break served,
-                    () = &mut interrupted => break Ok(()),
-                    Some(event) = events.recv() => report(event)?,
-                }
-            }
-        };
-        while let Ok(event) = events.try_recv() {
-            report(event)?;
-        }
-        active.close().await?;
-        self.reporter.end_job(agent.usage());
+        let (usage, served) =
+            local::run_job(coordinator, &self.home, job, self.interrupt, report).await?;
+        self.reporter.end_job(usage);
         served?;
         Ok(passed)
     }

@@ -45,6 +45,7 @@ impl Source {
             waive: settings.waive.clone(),
             maven_args: maven_args.clone(),
             verbose: settings.verbose == Some(true),
+            without_maven_environment: false,
         };
         let origin = match (&settings.classpath, &settings.tests[..]) {
             (None, []) => {

@@ -4,10 +4,10 @@
 //! passes, it counts as passed only when the cause of the first failure has been proved.
 
 use std::collections::BTreeSet;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use furrow_protocol::{
-    Attempt, ClassRun, Ending, Finding, Mode, Neighbour, Outcome, Status, TestResult,
+    Attempt, ClassRun, Ending, Finding, Mode, Neighbour, Outcome, Output, Status, TestResult,
 };
 use serde::{Deserialize, Serialize};
 
@@ -15,6 +15,9 @@ use crate::search::{Progress, Search};
 
 /// How often a class runs again because its host failed it. The user's retries are apart.
 const HOST_RETRIES: u32 = 2;
+
+/// How often in a row a class runs again because its agent was lost.
+const AGENT_RETRIES: u32 = 3;
 
 /// A hang that is being tracked down gets this long, and ten times what a fresh JVM took.
 const PROBE_PATIENCE: Duration = Duration::from_secs(20);
@@ -36,6 +39,8 @@ pub struct Rules {
 pub struct Inquiry {
     stage: Stage,
     lost: u32,
+    /// Agents lost since an attempt last ended.
+    abandoned: u32,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -99,6 +104,29 @@ impl Inquiry {
         })
     }
 
+    /// Whether it may be what brings agents down, and must not take other classes with it.
+    pub fn is_suspect(&self) -> bool {
+        self.abandoned >= 2
+    }
+
+    /// Its agent was lost while it ran. `reason` says how.
+    pub fn abandon(mut self, reason: &str, now: SystemTime) -> Step {
+        self.abandoned += 1;
+        if self.abandoned <= AGENT_RETRIES {
+            return Step::Again(self);
+        }
+        let count = self.abandoned;
+        let reason = format!("it was on {count} agents in a row as they failed; {reason}");
+        let run = ClassRun {
+            tests: Vec::new(),
+            ending: Ending::Lost { reason },
+            started: now,
+            duration: Duration::ZERO,
+            output: Output::default(),
+        };
+        verdict(run, None)
+    }
+
     /// The time limit of the next attempt, given the suite's.
     pub fn timeout(&self, limit: Option<Duration>) -> Option<Duration> {
         match &self.stage {
@@ -110,6 +138,7 @@ impl Inquiry {
     }
 
     pub fn advance(mut self, mode: &Mode, attempt: Attempt, rules: Rules) -> Step {
+        self.abandoned = 0;
         if matches!(attempt.run.ending, Ending::Lost { .. }) {
             self.lost += 1;
             return match self.lost <= HOST_RETRIES {
@@ -153,12 +182,11 @@ impl Inquiry {
                 verdict(attempt.run, Some(Finding::Flaky { failures }))
             }
         };
+        let lost = self.lost;
         match step {
-            Step::Again(next) => Step::Again(Self {
-                lost: self.lost,
-                ..next
-            }),
-            step => step,
+            Step::Again(next) => Step::Again(Self { lost, ..next }),
+            Step::Confirm(next, run) => Step::Confirm(Self { lost, ..next }, run),
+            verdict => verdict,
         }
     }
 }
@@ -201,7 +229,7 @@ fn first(mode: &Mode, attempt: Attempt, rules: Rules) -> Step {
         suspicion.leads.push(Mode::After(predecessors));
     }
     let stage = Stage::Confirm { suspicion };
-    Step::Confirm(Inquiry { stage, lost: 0 }, run)
+    Step::Confirm(at(stage), run)
 }
 
 fn audit(shared: ClassRun, fresh: ClassRun) -> Step {
@@ -265,7 +293,14 @@ fn fail(run: ClassRun, mut failures: Vec<TestResult>, retries: u32) -> Step {
 }
 
 fn again(stage: Stage) -> Step {
-    Step::Again(Inquiry { stage, lost: 0 })
+    Step::Again(at(stage))
+}
+
+fn at(stage: Stage) -> Inquiry {
+    Inquiry {
+        stage,
+        ..Inquiry::default()
+    }
 }
 
 fn verdict(run: ClassRun, finding: Option<Finding>) -> Step {

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use furrow_protocol::{Isolation, Job, Suite};
+use serde::{Deserialize, Serialize};
 
 /// The optimizing compiler costs more than it gains in a JVM with less work than this, unless one
 /// class is long enough to be mostly hot loops.
@@ -12,7 +13,7 @@ const BRIEF_JVM: Duration = Duration::from_secs(20);
 const BRIEF_CLASS: Duration = Duration::from_secs(5);
 
 /// What earlier runs showed of one class.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Past {
     pub duration: Option<Duration>,
     pub failed: bool,
@@ -36,20 +37,23 @@ impl History {
             suite.execution.clone(),
             class.to_owned(),
         );
-        self.classes.get(&key).cloned().unwrap_or_default()
+        self.classes.get(&key).copied().unwrap_or_default()
     }
 }
 
-/// A class, by its indices in the job, and its place in the queue.
-#[derive(Clone, Copy, Debug)]
+/// A class, by its indices in the job.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Place {
     pub suite: usize,
     pub class: usize,
-    pub turn: i64,
 }
 
+#[derive(Serialize, Deserialize)]
 pub struct Plan {
+    /// A unit's number is its index here.
     pub order: Vec<Place>,
+    /// So many of the first go before any other, whatever suite a worker has a JVM for.
+    pub urgent: usize,
     /// By suite, then class.
     pub past: Vec<Vec<Past>>,
     pub brief_suites: Vec<bool>,
@@ -58,8 +62,9 @@ pub struct Plan {
 
 impl Plan {
     /// Classes that failed last time come first. Suites take turns, the largest first, so a worker
-    /// without a JVM goes to the suite that has come least far.
-    pub fn new(job: &Job, history: &History) -> Self {
+    /// without a JVM goes to the suite that has come least far. `workers` is how many the
+    /// job can expect.
+    pub fn new(job: &Job, workers: usize, history: &History) -> Self {
         let past_of = |suite: &Suite| {
             Vec::from_iter(suite.classes.iter().map(|it| history.of(suite, &it.name)))
         };
@@ -67,7 +72,7 @@ impl Plan {
         let mut keys = Vec::new();
         for (suite, classes) in past.iter().enumerate() {
             let total = total(classes);
-            for (round, class) in order_within(classes, job.workers).into_iter().enumerate() {
+            for (round, class) in order_within(classes, workers).into_iter().enumerate() {
                 keys.push((
                     !classes[class].failed,
                     round,
@@ -78,13 +83,12 @@ impl Plan {
             }
         }
         keys.sort_unstable();
-        let urgent = keys.partition_point(|(passed, ..)| !passed) as i64;
-        let order = keys.into_iter().zip(-urgent..);
+        let place = |&(_, _, _, suite, class)| Place { suite, class };
+        let is_brief = |classes: &Vec<Past>| is_brief(classes, job.isolation, workers);
         Self {
-            order: order
-                .map(|((.., suite, class), turn)| Place { suite, class, turn })
-                .collect(),
-            brief_suites: past.iter().map(|it| is_brief(it, job)).collect(),
+            order: keys.iter().map(place).collect(),
+            urgent: keys.partition_point(|(passed, ..)| !passed),
+            brief_suites: past.iter().map(is_brief).collect(),
             past,
             collisions: history.collisions.clone(),
         }
@@ -120,12 +124,12 @@ fn order_within(classes: &[Past], workers: usize) -> Vec<usize> {
 }
 
 /// A few new classes in a known suite are taken to be like the rest.
-fn is_brief(classes: &[Past], job: &Job) -> bool {
+fn is_brief(classes: &[Past], isolation: Isolation, workers: usize) -> bool {
     let known = Vec::from_iter(classes.iter().filter_map(|it| it.duration));
-    let jvms = if job.isolation == Isolation::Fork {
+    let jvms = if isolation == Isolation::Fork {
         classes.len()
     } else {
-        job.workers
+        workers
     };
     10 * known.len() >= 9 * classes.len()
         && known.iter().all(|&it| it < BRIEF_CLASS)
@@ -172,7 +176,7 @@ mod tests {
             audit: false,
             fail_fast: false,
         };
-        let plan = Plan::new(&job, &history);
+        let plan = Plan::new(&job, workers, &history);
         let names = plan.order.iter().map(|it| suites[it.suite][it.class].0);
         (Vec::from_iter(names).join(" "), plan.brief_suites)
     }

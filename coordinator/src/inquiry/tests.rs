@@ -81,6 +81,7 @@ fn judge(rules: Rules, mut behave: impl FnMut(&[&str]) -> ClassRun) -> (Verdict,
             run,
             retirement: None,
             distrust: None,
+            metrics: Default::default(),
             predecessors,
             neighbours,
         };

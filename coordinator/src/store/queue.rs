@@ -1,145 +1,299 @@
-//! Jobs and their units.
+//! Jobs while they run.
 
-use std::time::{Duration, SystemTime};
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::time::Duration;
 
-use furrow_protocol::Job;
-use sqlx::{AssertSqlSafe, Result, query, query_as, query_scalar};
+use furrow_protocol::{Digest, Event};
+use sqlx::{AnyConnection, query, query_as, query_scalar};
 
-use super::{Lesson, Store};
-use crate::plan::Place;
+use super::{Store, events, history, json, parse, records, with_rows};
+use crate::fleet::Demand;
+use crate::progress::Progress;
+use crate::roster::Roster;
+use crate::round::{Answer, Changes, Post, Request, Round};
+use crate::{Error, Result};
 
-/// A job this old belongs to a process that was killed.
-const ABANDONED_AFTER: Duration = Duration::from_secs(7 * 24 * 3600);
-/// Before every class that has not begun.
-const FOLLOW_UP_TURN: i64 = i64::MIN;
-const ROWS_PER_INSERT: usize = 500;
-
-pub struct Unit {
-    pub id: i64,
-    pub suite: usize,
-    pub class: usize,
-    pub attempt: i64,
-    pub inquiry: String,
-}
-
-type UnitRow = (i64, i64, i64, i64, String);
-
-fn unit((id, suite, class, attempt, inquiry): UnitRow) -> Unit {
-    let (suite, class) = (suite as usize, class as usize);
-    Unit {
-        id,
-        suite,
-        class,
-        attempt,
-        inquiry,
-    }
+/// Where a submission comes from.
+pub struct Provenance {
+    pub idempotency_key: Option<String>,
+    pub request: Digest,
+    pub rerun_of: Option<i64>,
 }
 
 impl Store {
-    pub async fn enqueue(&self, project: &str, places: &[Place]) -> Result<i64> {
-        let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+    /// Gives the roster its id. Says whether the job is new, or the key has made one before.
+    pub async fn add_job(
+        &self,
+        roster: &mut Roster,
+        spec: String,
+        from: Provenance,
+    ) -> Result<bool> {
+        let plan = json(&roster.plan)?;
         let mut transaction = self.pool.begin().await?;
-        query("DELETE FROM jobs WHERE submitted_at_s < $1")
-            .bind(now.saturating_sub(ABANDONED_AFTER).as_secs() as i64)
+        let added: Vec<(i64, i64)> = query_as(
+            "INSERT INTO jobs (submitter, idempotency_key, request_digest, rerun_of, project, label,
+                priority, planned, submitted_at_ms)
+            VALUES ($1, $2, $3, $4, $5, $6, $7, $8, (SELECT now_ms FROM clock))
+            ON CONFLICT DO NOTHING RETURNING id, submitted_at_ms",
+        )
+        .bind(roster.submitter)
+        .bind(&from.idempotency_key)
+        .bind(from.request.to_string())
+        .bind(from.rerun_of)
+        .bind(&roster.job().project)
+        .bind(&roster.submission.label)
+        .bind(i64::from(roster.submission.priority))
+        .bind(roster.plan.order.len() as i64)
+        .fetch_all(&mut *transaction)
+        .await?;
+        let &[(job, now_ms)] = &added[..] else {
+            roster.id = earlier_job(roster.submitter, from, &mut transaction).await?;
+            return Ok(false);
+        };
+        roster.id = job;
+        query("INSERT INTO job_specs (job_id, submission, plan) VALUES ($1, $2, $3)")
+            .bind(job)
+            .bind(spec)
+            .bind(plan)
             .execute(&mut *transaction)
             .await?;
-        let job: i64 =
-            query_scalar("INSERT INTO jobs (project, submitted_at_s) VALUES ($1, $2) RETURNING id")
-                .bind(project)
-                .bind(now.as_secs() as i64)
-                .fetch_one(&mut *transaction)
-                .await?;
-        for chunk in places.chunks(ROWS_PER_INSERT) {
-            let row =
-                |Place { suite, class, turn }: &Place| format!("({job}, {suite}, {class}, {turn})");
-            let rows = Vec::from_iter(chunk.iter().map(row)).join(", ");
-            // Only numbers go into the text.
-            let insert = AssertSqlSafe(format!(
-                "INSERT INTO units (job_id, suite, class, turn) VALUES {rows}"
-            ));
-            query(insert)
-                .persistent(false)
-                .execute(&mut *transaction)
-                .await?;
-        }
-        transaction.commit().await?;
-        Ok(job)
-    }
-
-    /// Leases an urgent unit, or else the next of the warm suite, or else the next of any.
-    pub async fn claim(&self, job: i64, warm_suite: Option<usize>) -> Result<Option<Unit>> {
-        let row = query_as(
-            "UPDATE units SET leased = 1, attempt = attempt + 1 WHERE id = COALESCE(
-                (SELECT id FROM units WHERE job_id = $1 AND leased = 0 AND turn < 0 ORDER BY turn LIMIT 1),
-                (SELECT id FROM units WHERE job_id = $1 AND leased = 0 AND suite = $2 ORDER BY turn LIMIT 1),
-                (SELECT id FROM units WHERE job_id = $1 AND leased = 0 ORDER BY turn LIMIT 1))
-            RETURNING id, suite, class, attempt, inquiry",
-        )
-        .bind(job)
-        .bind(warm_suite.map_or(-1, |suite| suite as i64));
-        // Reading to the end makes the statement commit before the row is used.
-        Ok(row.fetch_all(&self.pool).await?.pop().map(unit))
-    }
-
-    /// The unit, if this is its latest attempt and that is still open.
-    pub async fn leased(&self, id: i64, attempt: i64) -> Result<Option<Unit>> {
-        let row = query_as(
-            "SELECT id, suite, class, attempt, inquiry FROM units WHERE id = $1 AND attempt = $2 AND leased = 1",
-        );
-        Ok(row
-            .bind(id)
-            .bind(attempt)
-            .fetch_optional(&self.pool)
-            .await?
-            .map(unit))
-    }
-
-    /// Closes a lease: queues the unit again with `next_inquiry`, or else removes it. Does nothing,
-    /// and says so, if the lease is no longer open.
-    pub async fn settle(
-        &self,
-        job: &Job,
-        unit: &Unit,
-        next_inquiry: Option<String>,
-        lessons: &[Lesson],
-    ) -> Result<bool> {
-        let change = match next_inquiry {
-            Some(inquiry) => query(
-                "UPDATE units SET leased = 0, inquiry = $3, turn = $4 WHERE id = $1 AND attempt = $2 AND leased = 1",
-            )
-            .bind(unit.id)
-            .bind(unit.attempt)
-            .bind(inquiry)
-            .bind(FOLLOW_UP_TURN),
-            None => query("DELETE FROM units WHERE id = $1 AND attempt = $2 AND leased = 1")
-                .bind(unit.id)
-                .bind(unit.attempt),
-        };
-        let mut transaction = self.pool.begin().await?;
-        if change.execute(&mut *transaction).await?.rows_affected() == 0 {
-            return Ok(false);
-        }
-        for lesson in lessons {
-            lesson
-                .store(&job.project, &job.suites[unit.suite], &mut transaction)
-                .await?;
-        }
+        records::add_contents(roster, &mut transaction).await?;
+        let mut progress = Progress::new(roster, now_ms);
+        let estimates = roster.plan.estimates();
+        let (planned, last) = (Event::Planned { estimates }, &mut progress.last_sequence);
+        events::append(job, &[planned], last, &mut transaction).await?;
+        query("INSERT INTO queue (job_id, is_local, demand, progress) VALUES ($1, $2, $3, $4)")
+            .bind(job)
+            .bind(i64::from(roster.submitter.is_none()))
+            .bind(json(&progress.demand(roster))?)
+            .bind(json(&progress)?)
+            .execute(&mut *transaction)
+            .await?;
+        self.announce(job, &mut transaction).await?;
         transaction.commit().await?;
         Ok(true)
     }
 
-    pub async fn has_units(&self, job: i64) -> Result<bool> {
-        let any = query("SELECT id FROM units WHERE job_id = $1 LIMIT 1").bind(job);
-        Ok(any.fetch_optional(&self.pool).await?.is_some())
+    /// Locks the job, applies the requests in order, and commits all that they change.
+    pub async fn round(
+        &self,
+        roster: &Roster,
+        requests: Vec<Request>,
+        lease_time: Duration,
+    ) -> Result<(Vec<Answer>, Changes)> {
+        let mut transaction = self.pool.begin().await?;
+        let locked: Vec<(String, i64)> = query_as(
+            "UPDATE queue SET is_local = is_local WHERE job_id = $1
+            RETURNING progress, (SELECT now_ms FROM clock)",
+        )
+        .bind(roster.id)
+        .fetch_all(&mut *transaction)
+        .await?;
+        let [(progress, now_ms)] = &locked[..] else {
+            let answers = requests.iter().map(|_| Answer::Nothing).collect();
+            return Ok((answers, Changes::default()));
+        };
+        let mut round = Round {
+            roster,
+            now_ms: *now_ms,
+            lease_time,
+            progress: parse(progress)?,
+            posts: load_posts(roster.id, &requests, &mut transaction).await?,
+            eligible: load_eligible(&requests, &mut transaction).await?,
+            inquiries: HashMap::new(),
+            changes: Changes::default(),
+        };
+        load_inquiries(&mut round, &requests, &mut transaction).await?;
+        let answers = requests.into_iter().map(|it| round.apply(it)).collect();
+
+        let (job, changes) = (roster.id, &round.changes);
+        let last = &mut round.progress.last_sequence;
+        events::append(job, &changes.events, last, &mut transaction).await?;
+        records::add_results(&round, &mut transaction).await?;
+        history::learn(&roster.job().project, changes, &mut transaction).await?;
+        match changes.ending {
+            Some(_) => dequeue(job, &mut transaction).await?,
+            None => save(&round, &mut transaction).await?,
+        }
+        if !changes.events.is_empty() {
+            self.announce(job, &mut transaction).await?;
+        }
+        transaction.commit().await?;
+        Ok((answers, round.changes))
     }
 
-    pub async fn remove_unstarted(&self, job: i64) -> Result<()> {
-        let remove = query("DELETE FROM units WHERE job_id = $1 AND attempt = 0").bind(job);
-        remove.execute(&self.pool).await.map(drop)
+    pub async fn is_queued(&self, job: i64) -> Result<bool> {
+        let row = query("SELECT job_id FROM queue WHERE job_id = $1").bind(job);
+        Ok(row.fetch_optional(&self.pool).await?.is_some())
     }
 
-    pub async fn remove_job(&self, job: i64) -> Result<()> {
-        let remove = query("DELETE FROM jobs WHERE id = $1").bind(job);
-        remove.execute(&self.pool).await.map(drop)
+    /// Of the farm's jobs, with the time.
+    pub async fn demands(&self) -> Result<(Vec<Demand>, i64)> {
+        let rows: Vec<(Option<String>, i64)> = query_as(
+            "SELECT demand, now_ms FROM clock LEFT JOIN queue ON is_local = 0 ORDER BY job_id",
+        )
+        .fetch_all(&self.pool)
+        .await?;
+        let demands = rows.iter().flat_map(|(demand, _)| demand.as_deref());
+        Ok((demands.map(parse).collect::<Result<_>>()?, rows[0].1))
     }
+
+    pub async fn demand(&self, job: i64) -> Result<Option<Demand>> {
+        let demand = query_scalar("SELECT demand FROM queue WHERE job_id = $1 AND is_local = 0");
+        let demand: Option<String> = demand.bind(job).fetch_optional(&self.pool).await?;
+        demand.as_deref().map(parse).transpose()
+    }
+}
+
+async fn earlier_job(
+    submitter: Option<i64>,
+    from: Provenance,
+    connection: &mut AnyConnection,
+) -> Result<i64> {
+    let (job, request): (i64, String) = query_as(
+        "SELECT id, request_digest FROM jobs WHERE submitter = $1 AND idempotency_key = $2",
+    )
+    .bind(submitter)
+    .bind(from.idempotency_key)
+    .fetch_one(connection)
+    .await?;
+    if request != from.request.to_string() {
+        let reused = format!("the idempotency key was used for another request, job {job}");
+        return Err(Error::Invalid(reused));
+    }
+    Ok(job)
+}
+
+async fn load_posts(
+    job: i64,
+    requests: &[Request],
+    connection: &mut AnyConnection,
+) -> Result<HashMap<i64, Post>> {
+    let agents = BTreeSet::from_iter(requests.iter().filter_map(|it| Some([it.agent()?])));
+    let rows: Vec<(i64, i64, String, String)> = query_as(
+        "SELECT agent_id, seen_at_ms, terms, leases
+        FROM json_each($2) JOIN shifts ON agent_id = CAST(value ->> 0 AS BIGINT) WHERE job_id = $1",
+    )
+    .bind(job)
+    .bind(json(&agents)?)
+    .fetch_all(connection)
+    .await?;
+    let post = |(agent, seen_at_ms, terms, held): (i64, i64, String, String)| {
+        let post = Post {
+            terms: parse(&terms)?,
+            seen_at_ms,
+            held: parse(&held)?,
+            is_new: false,
+        };
+        Ok((agent, post))
+    };
+    rows.into_iter().map(post).collect()
+}
+
+async fn load_eligible(
+    requests: &[Request],
+    connection: &mut AnyConnection,
+) -> Result<HashSet<i64>> {
+    let joins = requests.iter().filter(|it| matches!(it, Request::Join(_)));
+    let (mut local, remote): (Vec<_>, Vec<_>) =
+        joins.filter_map(Request::agent).partition(|&it| it < 0);
+    if !remote.is_empty() {
+        let free: Vec<i64> = query_scalar(
+            "SELECT agents.id FROM json_each($1) JOIN agents ON agents.id = CAST(value ->> 0 AS BIGINT)
+            WHERE is_drained = 0 AND has_left = 0
+                AND NOT EXISTS (SELECT 1 FROM shifts WHERE agent_id = agents.id)",
+        )
+        .bind(json(&Vec::from_iter(remote.iter().map(|it| [it])))?)
+        .fetch_all(connection)
+        .await?;
+        local.extend(free);
+    }
+    Ok(local.into_iter().collect())
+}
+
+async fn load_inquiries(
+    round: &mut Round<'_>,
+    requests: &[Request],
+    connection: &mut AnyConnection,
+) -> Result<()> {
+    let units = BTreeSet::from_iter(round.inquiries_needed(requests).into_iter().map(|it| [it]));
+    if units.is_empty() {
+        return Ok(());
+    }
+    let rows: Vec<(i64, String)> = query_as(
+        "SELECT unit, inquiry
+        FROM json_each($2) JOIN inquiries ON job_id = $1 AND unit = CAST(value ->> 0 AS BIGINT)",
+    )
+    .bind(round.roster.id)
+    .bind(json(&units)?)
+    .fetch_all(connection)
+    .await?;
+    for (unit, inquiry) in rows {
+        round.inquiries.insert(unit as u32, parse(&inquiry)?);
+    }
+    Ok(())
+}
+
+async fn save(round: &Round<'_>, connection: &mut AnyConnection) -> Result<()> {
+    let (job, changes) = (round.roster.id, &round.changes);
+    let closed = Vec::from_iter(changes.closed.iter().map(|it| [it]));
+    let close = "DELETE FROM shifts
+        WHERE job_id = $1 AND agent_id IN (SELECT CAST(value ->> 0 AS BIGINT) FROM json_each($2))";
+    with_rows(close, job, &closed, connection).await?;
+    let (mut opened, mut changed) = (Vec::new(), Vec::new());
+    for (agent, post) in &round.posts {
+        let rows = if post.is_new {
+            &mut opened
+        } else {
+            &mut changed
+        };
+        rows.push((
+            agent,
+            post.seen_at_ms,
+            json(&post.terms)?,
+            json(&post.held)?,
+        ));
+    }
+    let open = "INSERT INTO shifts (job_id, agent_id, seen_at_ms, terms, leases)
+        SELECT $1, CAST(value ->> 0 AS BIGINT), CAST(value ->> 1 AS BIGINT), value ->> 2, value ->> 3
+        FROM json_each($2)";
+    with_rows(open, job, &opened, connection).await?;
+    let change = "UPDATE shifts
+        SET seen_at_ms = CAST(value ->> 1 AS BIGINT), terms = value ->> 2, leases = value ->> 3
+        FROM json_each($2) WHERE job_id = $1 AND agent_id = CAST(value ->> 0 AS BIGINT)";
+    with_rows(change, job, &changed, connection).await?;
+
+    let (mut ended, mut advanced) = (Vec::new(), Vec::new());
+    for unit in &changes.inquiries {
+        match round.inquiries.get(unit) {
+            Some(inquiry) => advanced.push((unit, json(inquiry)?)),
+            None => ended.push([unit]),
+        }
+    }
+    let end = "DELETE FROM inquiries
+        WHERE job_id = $1 AND unit IN (SELECT CAST(value ->> 0 AS BIGINT) FROM json_each($2))";
+    with_rows(end, job, &ended, connection).await?;
+    let advance = "INSERT INTO inquiries (job_id, unit, inquiry)
+        SELECT $1, CAST(value ->> 0 AS BIGINT), value ->> 1 FROM json_each($2) WHERE true
+        ON CONFLICT (job_id, unit) DO UPDATE SET inquiry = excluded.inquiry";
+    with_rows(advance, job, &advanced, connection).await?;
+
+    query("UPDATE queue SET demand = $2, progress = $3 WHERE job_id = $1")
+        .bind(job)
+        .bind(json(&round.progress.demand(round.roster))?)
+        .bind(json(&round.progress)?)
+        .execute(connection)
+        .await?;
+    Ok(())
+}
+
+pub(super) async fn dequeue(job: i64, connection: &mut AnyConnection) -> Result<()> {
+    for sql in [
+        "DELETE FROM queue WHERE job_id = $1",
+        "DELETE FROM shifts WHERE job_id = $1",
+        "DELETE FROM inquiries WHERE job_id = $1",
+    ] {
+        query(sql).bind(job).execute(&mut *connection).await?;
+    }
+    Ok(())
 }

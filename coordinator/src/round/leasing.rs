@@ -1,0 +1,114 @@
+//! Chooses what a worker runs next, and how.
+
+use std::time::Duration;
+
+use furrow_protocol::{Isolation, Lease, LeaseId, Mode};
+
+use super::shifts::BASE_PATIENCE;
+use super::{Held, Post, Round};
+use crate::roster::Unit;
+use crate::{micros, millis};
+
+/// After this many failed classes in a row, a suite's classes skip the shared JVM until one passes.
+const BROKEN_STREAK: u32 = 3;
+/// Short classes are leased together, up to this much time, so that asking costs little beside them.
+const BATCH_TIME: Duration = Duration::from_millis(100);
+const BATCH_CLASSES: usize = 64;
+
+impl Round<'_> {
+    /// Adds one worker's next leases.
+    pub(super) fn grant(
+        &mut self,
+        post: &mut Post,
+        warm_suite: Option<usize>,
+        leases: &mut Vec<Lease>,
+    ) {
+        let (roster, first) = (self.roster, leases.len());
+        // Batches shrink towards the end, so that all workers finish together.
+        let (backlog, shares) = (&self.progress.backlog, 2 * self.progress.crew.staying);
+        let most = BATCH_CLASSES.min(backlog.untouched / shares);
+        let mut time_left_us = micros(BATCH_TIME).min(backlog.untouched_us / shares as i64);
+        let mut next = self.progress.backlog.take(roster, warm_suite);
+        while let Some(id) = next {
+            let lease = self.lease(id);
+            self.hold(post, &lease);
+            time_left_us -= self.time_in_batch_us(id.unit);
+            let suite = lease.suite;
+            leases.push(lease);
+            let fits = |&unit: &u32| {
+                id.attempt == 1
+                    && leases.len() - first < most
+                    && self.time_in_batch_us(unit) <= time_left_us
+            };
+            next = (self.progress.backlog.next_of(roster, suite).filter(fits))
+                .and_then(|_| self.progress.backlog.take_of(roster, suite));
+        }
+    }
+
+    pub(super) fn lease(&self, id: LeaseId) -> Lease {
+        let (unit, plan) = (self.roster.unit(id.unit), &self.roster.plan);
+        let inquiry = (id.attempt > 1).then(|| &self.inquiries[&id.unit]);
+        let demand = inquiry.and_then(|it| it.demand(self.roster.rules(unit.suite)));
+        let (mode, alone) = demand.unwrap_or_else(|| self.first_mode(unit));
+        let collisions = [&plan.collisions, &self.progress.hints.collisions];
+        let avoid = collisions.iter().filter_map(|it| it.get(&unit.class.name));
+        let limit = unit.suite.timeout;
+        Lease {
+            id,
+            suite: unit.suite_index,
+            class: unit.class.clone(),
+            mode,
+            alone: alone || inquiry.is_some_and(|it| it.is_suspect()),
+            avoid: avoid.flatten().cloned().collect(),
+            timeout: inquiry.map_or(limit, |it| it.timeout(limit)),
+            is_brief: plan.brief_suites[unit.suite_index],
+        }
+    }
+
+    /// A class that is likely to fail runs at once as its confirmation would, and so only once.
+    fn first_mode(&self, unit: Unit) -> (Mode, bool) {
+        let hints = &self.progress.hints;
+        let streak = hints.streaks.get(&unit.suite_index).copied();
+        let is_likely_to_fail =
+            streak >= Some(BROKEN_STREAK) || unit.past.failed && !hints.has_mended;
+        match self.roster.job().isolation {
+            Isolation::None => (Mode::Usual, false),
+            _ if is_likely_to_fail => (Mode::Fresh, self.roster.rules(unit.suite).is_crowded),
+            _ if unit.past.needs_fresh_jvm => (Mode::Fresh, false),
+            _ => (Mode::Usual, false),
+        }
+    }
+
+    /// More than any batch has room for, unless the class is known to be quick.
+    fn time_in_batch_us(&self, unit: u32) -> i64 {
+        let (unit, job) = (self.roster.unit(unit), self.roster.job());
+        let shares_a_jvm = job.isolation != Isolation::Fork
+            && !unit.past.retires
+            && self.first_mode(unit).0 == Mode::Usual;
+        // Under fail-fast, no class may be waiting on an agent when one fails.
+        let known = unit
+            .past
+            .duration
+            .filter(|_| shares_a_jvm && !job.fail_fast);
+        known.map_or(micros(BATCH_TIME) + 1, micros)
+    }
+
+    fn hold(&mut self, post: &mut Post, lease: &Lease) {
+        post.held.push(Held(lease.id.unit, lease.id.attempt, false));
+        self.progress.leased += 1;
+        if self.progress.started_at_ms.is_none() {
+            self.progress.started_at_ms = Some(self.now_ms);
+            self.changes.waited_ms = Some(self.now_ms - self.progress.submitted_at_ms);
+        }
+        let runs = 1 + match &lease.mode {
+            Mode::Usual | Mode::Fresh => 0,
+            Mode::After(predecessors) => predecessors.len(),
+            Mode::Beside(neighbours) => 3 * (1 + neighbours.len()),
+        };
+        let limit = self.roster.unit(lease.id.unit).suite.timeout;
+        let time = limit.map_or(Duration::MAX, |it| it.saturating_mul(runs as u32));
+        let terms = &mut post.terms;
+        terms.patience_ms = (terms.patience_ms).max(millis(time.saturating_add(BASE_PATIENCE)));
+        terms.progress_at_ms = self.now_ms;
+    }
+}
