@@ -1,0 +1,10 @@
+//! The coordinator's API, with scripted agents. Each test runs on SQLite and on Postgres.
+
+#[macro_use]
+mod rig;
+
+mod chaos;
+mod leases;
+mod records;
+mod sharing;
+mod upgrade;

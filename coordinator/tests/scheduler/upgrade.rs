@@ -1,0 +1,61 @@
+//! Opening databases.
+
+use std::time::Duration;
+
+use furrow_coordinator::{Coordinator, Settings};
+use furrow_protocol::{Event, ShiftEnd};
+use futures_util::future::try_join_all;
+use sqlx::{Connection, SqliteConnection};
+
+use crate::rig::{POSTGRES, numbered, submission};
+
+#[tokio::test]
+async fn replicas_can_start_together() {
+    let url = POSTGRES.new_database();
+    let replicas = (0..4).map(|_| Coordinator::connect(&url, Settings::default()));
+    for replica in try_join_all(replicas).await.unwrap() {
+        assert_eq!(replica.failed_classes("shop").await.unwrap(), []);
+    }
+}
+
+#[tokio::test]
+async fn a_history_of_the_first_format_opens_whole() {
+    let home = tempfile::TempDir::new().unwrap();
+    let url = format!("sqlite:{}/furrow.db?mode=rwc", home.path().display());
+    let mut old = SqliteConnection::connect(&url).await.unwrap();
+    let migrator = sqlx::migrate!("../migrations/sqlite");
+    migrator.run_to(1, &mut old).await.unwrap();
+    let rows = "INSERT INTO jobs VALUES (1, 'shop', 0);
+        INSERT INTO units (job_id, suite, class, turn) VALUES (1, 0, 0, 0);
+        INSERT INTO class_history VALUES ('shop', '', '', 'CartTest', 7000, 1, 0, NULL);";
+    sqlx::raw_sql(rows).execute(&mut old).await.unwrap();
+    old.close().await.unwrap();
+
+    let new = Coordinator::local(home.path(), Settings::default()).await;
+    let new = new.unwrap();
+    assert_eq!(
+        new.failed_classes("shop").await.unwrap()[0].class,
+        "CartTest"
+    );
+    let mut job = submission(["CartTest"]).job;
+    job.workers = 1;
+    let (_run, mut events) = new.run_here(job).await.unwrap();
+    let expected = [[Some(Duration::from_millis(7))]];
+    assert!(
+        matches!(events.recv().await, Some(Event::Planned { estimates }) if estimates == expected)
+    );
+}
+
+#[tokio::test]
+async fn a_project_keeps_its_latest_local_runs() {
+    let home = tempfile::TempDir::new().unwrap();
+    let local = Coordinator::local(home.path(), Settings::default()).await;
+    let (local, mut job) = (local.unwrap(), numbered(1).job);
+    job.workers = 1;
+    for _ in 0..53 {
+        let (run, _events) = local.run_here(job.clone()).await.unwrap();
+        run.close(ShiftEnd::default()).await.unwrap();
+    }
+    assert!(local.status(3).await.is_err());
+    assert!(local.status(4).await.is_ok());
+}
