@@ -3,7 +3,6 @@
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, Weak};
 
-use percent_encoding::percent_decode_str;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::{ReadError, Root};
@@ -30,8 +29,7 @@ impl ClassPath {
                 && seen.insert(path.clone())
                 && let Ok(root) = cache.open(&path, java_version)
             {
-                let links = root.links().iter().rev();
-                pending.extend(links.map(|link| resolve_link(&path, link)));
+                pending.extend(root.links().rev());
                 roots.push(root);
             }
         }
@@ -59,9 +57,4 @@ impl RootCache {
         *known = Arc::downgrade(&root);
         Ok(root)
     }
-}
-
-fn resolve_link(jar: &Path, link: &str) -> PathBuf {
-    let link = percent_decode_str(link.strip_prefix("file:").unwrap_or(link));
-    jar.with_file_name("").join(&*link.decode_utf8_lossy())
 }

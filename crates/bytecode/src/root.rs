@@ -5,6 +5,7 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use flate2::read::DeflateDecoder;
+use percent_encoding::percent_decode_str;
 use rawzip::{CompressionMethod, FileReader, ZipArchive, ZipArchiveEntryWayfinder};
 use rustc_hash::FxHashMap;
 use walkdir::WalkDir;
@@ -86,9 +87,13 @@ impl Root {
         Some(self.version.as_str()).filter(|it| !it.is_empty())
     }
 
-    /// The `Class-Path` of a jar's manifest: URLs relative to the jar.
-    pub(crate) fn links(&self) -> &[String] {
-        &self.links
+    /// What the `Class-Path` of a jar's manifest names.
+    pub fn links(&self) -> impl DoubleEndedIterator<Item = PathBuf> {
+        self.links.iter().map(|link| {
+            let link = percent_decode_str(link.strip_prefix("file:").unwrap_or(link));
+            let folder = self.path.with_file_name("");
+            folder.join(&*link.decode_utf8_lossy())
+        })
     }
 
     /// The class file for an internal name.

@@ -41,6 +41,7 @@ impl Client {
             .user_agent(concat!("furrow/", env!("CARGO_PKG_VERSION")))
             .default_headers(HeaderMap::from_iter([(AUTHORIZATION, bearer)]))
             .redirect(redirect::Policy::none())
+            .pool_idle_timeout(SILENCE_LIMIT)
             .connect_timeout(CONNECT_LIMIT);
         if let Some(roots) = connection.roots(&url)? {
             builder = builder.tls_certs_only(roots);

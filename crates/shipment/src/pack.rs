@@ -1,0 +1,405 @@
+//! Chooses a job's files.
+
+use std::collections::{BTreeSet, HashSet};
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use furrow_bytecode::Root;
+use furrow_protocol::FORK_NUMBER;
+use walkdir::WalkDir;
+
+use crate::bounds::Bounds;
+use crate::consent::{Carriers, copies_of, is_class};
+use crate::load::{Load, trace};
+use crate::mentions::{Mention, mentions};
+use crate::outputs::{fetched_by, written_by};
+use crate::pattern::fault;
+use crate::project::{Project, is_build_folder};
+use crate::{
+    Error, Outputs, Pattern, Reason, Request, Result, Shipment, Unconsented, digests, real_path,
+};
+
+/// What earlier runs left in a build folder. Surefire's reports hold the properties of their JVMs.
+const STALE_OUTPUTS: [&str; 4] = ["failsafe-reports", "site", "surefire", "surefire-reports"];
+/// A larger folder outside the project travels only if `--send` names it.
+const MAX_MENTIONED_FILES: usize = 1000;
+const MAX_MENTIONED_BYTES: u64 = 100_000_000;
+
+struct Packer<'a> {
+    request: &'a Request<'a>,
+    bounds: &'a Bounds<'a>,
+    load: Load<'a>,
+    projects: Vec<Project>,
+    /// What the JVMs will write. An old copy would come back a second time.
+    written: Outputs,
+    report_folders: HashSet<PathBuf>,
+    build_folders: BTreeSet<PathBuf>,
+    /// The jars and folders that classes come from.
+    code: BTreeSet<PathBuf>,
+    /// Ignored files in source folders that are on the class path.
+    doubtful: Vec<PathBuf>,
+    warnings: Vec<String>,
+}
+
+pub fn pack(request: &Request) -> Result<Shipment> {
+    let bounds = &Bounds::new(request);
+    let launches = || request.suites.iter().map(|suite| &suite.launch);
+    let report_folders = request.suites.iter().flat_map(|it| &it.reports_dir);
+    let mut packer = Packer {
+        request,
+        bounds,
+        load: Load {
+            bounds,
+            chosen: Default::default(),
+        },
+        projects: Vec::new(),
+        written: Outputs::default(),
+        report_folders: report_folders.map(|it| real_path(it)).collect(),
+        build_folders: BTreeSet::new(),
+        code: BTreeSet::new(),
+        doubtful: Vec::new(),
+        warnings: Vec::new(),
+    };
+    let mut outputs = Vec::new();
+    let mut places = Vec::new();
+    for (folder, rule) in launches().flat_map(written_by) {
+        if !outputs.contains(&rule) {
+            outputs.push(rule);
+            places.push(Mention::Place(folder));
+        }
+    }
+    packer.written.allow(&outputs);
+    outputs.extend(request.fetch.iter().flat_map(fetched_by));
+
+    packer.survey();
+    for launch in launches() {
+        let lists = [
+            &launch.class_path,
+            &launch.provider_path,
+            &launch.module_path,
+        ];
+        for entry in lists.into_iter().flatten() {
+            packer.add_code(entry, Reason::ClassPath)?;
+        }
+        places.push(Mention::Place(launch.working_dir.clone()));
+    }
+    packer.add_build_outputs()?;
+    packer.add_project_files();
+    let mut seen = HashSet::new();
+    for mention in launches().flat_map(mentions).chain(places) {
+        if !seen.contains(&mention) {
+            packer.add_mentioned(&mention)?;
+            seen.insert(mention);
+        }
+    }
+    for pattern in request.send {
+        packer.add_named(pattern)?;
+    }
+    packer.check_consent()?;
+
+    let mut warnings = packer.warnings;
+    let items = digests::itemize(packer.load.chosen, request, &mut warnings)?;
+    Ok(Shipment {
+        items,
+        outputs,
+        warnings,
+    })
+}
+
+impl Packer<'_> {
+    /// Finds the projects and build folders. A build's modules need not be inside its folder.
+    fn survey(&mut self) {
+        let request = self.request;
+        let launches = || request.suites.iter().map(|suite| &suite.launch);
+        let modules = launches().filter_map(|it| it.properties.get("basedir"));
+        let modules = BTreeSet::from_iter(modules.map(|it| real_path(it.as_ref())));
+        let mut root = request.root.map(real_path);
+        for dir in [&real_path(request.project)].into_iter().chain(&modules) {
+            if self.project_of(dir).is_none() {
+                let root = root.take();
+                let root = root.as_deref().or(request.root.map(|_| dir.as_path()));
+                let mut project = Project::around(dir, root, self.bounds);
+                self.warnings.append(&mut project.warnings);
+                self.projects.push(project);
+            }
+        }
+        let code = launches().flat_map(|it| it.class_path.iter().chain(&it.module_path));
+        for entry in BTreeSet::from_iter(code) {
+            let entry = real_path(entry);
+            let Some(folder) = entry.parent() else {
+                continue;
+            };
+            let is_in_module = modules.iter().any(|it| folder.starts_with(it));
+            let is_renamed = entry.ends_with("test-classes") && !modules.contains(folder);
+            if is_build_folder(folder) || (is_in_module && is_renamed) {
+                self.build_folders.insert(folder.to_owned());
+            }
+        }
+    }
+
+    fn project_of(&self, real: &Path) -> Option<&Project> {
+        self.projects.iter().find(|it| real.starts_with(&it.root))
+    }
+
+    fn is_visible(&self, real: &Path) -> bool {
+        self.projects.iter().any(|it| it.visible.contains(real))
+    }
+
+    fn is_stale(&self, real: &Path) -> bool {
+        let name = real.file_name().unwrap_or_default().to_string_lossy();
+        let is_report = || {
+            let folder = real.parent().unwrap_or(real);
+            name.starts_with("TEST-") && self.report_folders.contains(folder)
+        };
+        let is_left_by_a_run = |path: &Path| {
+            let is_coverage = path.extension().is_some_and(|it| it == "exec");
+            (is_coverage || STALE_OUTPUTS.iter().any(|it| path.ends_with(it)))
+                && (path.parent())
+                    .is_some_and(|it| self.build_folders.contains(it) || is_build_folder(it))
+        };
+        is_report()
+            || real.ancestors().any(is_left_by_a_run)
+            || self.written.merge_for(real).is_some()
+    }
+
+    fn add_code(&mut self, entry: &Path, reason: Reason) -> Result<()> {
+        let mut pending = vec![(entry.to_owned(), true)];
+        while let Some((entry, is_named)) = pending.pop() {
+            let way = trace(&entry);
+            let real = &way.end;
+            if self.bounds.is_shared(real) && is_named {
+                return Err(Error::TooWide(entry));
+            }
+            if !real.exists() || self.bounds.is_shared(real) {
+                continue;
+            }
+            self.load.add_way(&way, reason);
+            if !self.code.insert(real.clone()) {
+                continue;
+            }
+            if real.is_dir() {
+                self.add_class_folder(real, reason)?;
+            } else if let Ok(jar) = Root::open(real, 0) {
+                pending.extend(jar.links().map(|link| (link, false)));
+            }
+        }
+        Ok(())
+    }
+
+    fn add_class_folder(&mut self, folder: &Path, reason: Reason) -> Result<()> {
+        let is_built = self.build_folders.iter().any(|it| folder.starts_with(it));
+        let sources = self.project_of(folder);
+        let sources = sources.filter(|it| !is_built && it.is_source_folder(folder));
+        let may_travel =
+            |file: &PathBuf| sources.is_none_or(|it| is_class(file) || it.visible.contains(file));
+        let (sure, doubtful): (Vec<_>, _) = self.tree(folder)?.into_iter().partition(may_travel);
+        sure.iter().for_each(|file| self.load.add(file, reason));
+        let doubtful = doubtful.into_iter();
+        self.doubtful.extend(doubtful.filter(|it| !it.is_dir()));
+        Ok(())
+    }
+
+    /// What a folder holds, apart from what is barred or stale. It follows no link.
+    fn tree(&self, folder: &Path) -> Result<Vec<PathBuf>> {
+        let walk = WalkDir::new(folder).into_iter();
+        let is_named = self.is_stale(folder);
+        let is_wanted = |path: &Path| !self.bounds.bars(path) && (is_named || !self.is_stale(path));
+        let found = walk.filter_entry(|it| it.depth() == 0 || is_wanted(it.path()));
+        let unreadable = |error: walkdir::Error| Error::Read {
+            path: error.path().unwrap_or(folder).to_owned(),
+            cause: error.into(),
+        };
+        found
+            .map(|it| Ok(it.map_err(unreadable)?.into_path()))
+            .collect()
+    }
+
+    fn add_tree(&mut self, folder: &Path, reason: Reason) -> Result<()> {
+        for path in self.tree(folder)? {
+            self.load.add(&path, reason);
+        }
+        Ok(())
+    }
+
+    fn add_build_outputs(&mut self) -> Result<()> {
+        let folders = self.build_folders.clone();
+        let mut folders = folders.iter().filter(|it| it.is_dir());
+        folders.try_for_each(|it| self.add_tree(it, Reason::BuildOutput))
+    }
+
+    fn add_project_files(&mut self) {
+        for project in &self.projects {
+            for path in project.visible.iter().chain(&project.empty) {
+                if !self.is_stale(path) && !self.bounds.is_shared(path) {
+                    self.load.add(path, Reason::Project);
+                }
+            }
+        }
+    }
+
+    fn add_mentioned(&mut self, mention: &Mention) -> Result<()> {
+        let reason = Reason::JvmArgument;
+        let (path, wants_contents) = match mention {
+            Mention::Code(path) => return self.add_code(path, reason),
+            Mention::Value(path) => (path, true),
+            Mention::Place(path) => (path, false),
+        };
+        if path.to_string_lossy().contains(FORK_NUMBER) {
+            let each_fork = path.to_string_lossy().replace(FORK_NUMBER, "[0-9]*");
+            let found = Pattern::new("/".as_ref(), &each_fork).map(|it| self.matches(&it));
+            let again = if wants_contents {
+                Mention::Value
+            } else {
+                Mention::Place
+            };
+            let mut found = found.unwrap_or_default().into_iter();
+            return found.try_for_each(|it| self.add_mentioned(&again(it)));
+        }
+        let way = trace(path);
+        let real = &way.end;
+        // The project's own links lead only to what travels anyway.
+        let is_lured = way
+            .through
+            .iter()
+            .any(|it| it.is_symlink() && self.is_visible(it));
+        let is_agents_own = self.bounds.is_system(real) || self.bounds.is_shared(real);
+        let is_wanted = real.is_dir() || (wants_contents && real.is_file());
+        if !is_wanted || is_agents_own || self.is_stale(real) || (is_lured && !self.load.has(real))
+        {
+            return Ok(());
+        }
+        let is_surveyed = self.is_visible(real) || self.load.has(real);
+        self.load.add_way(&way, reason);
+        if !wants_contents || !real.is_dir() || is_surveyed || self.bounds.bars(real) {
+            return Ok(());
+        }
+        if self.project_of(real).is_some() || (!self.bounds.holds_settings(real) && is_small(real))
+        {
+            return self.add_tree(real, reason);
+        }
+        if !self.request.send.iter().any(|it| it.matches(real)) {
+            self.warnings.push(format!(
+                "a JVM setting names {}, which travels empty unless --send names it",
+                real.display()
+            ));
+        }
+        Ok(())
+    }
+
+    fn matches(&self, pattern: &Pattern) -> Vec<PathBuf> {
+        let start = real_path(&pattern.start);
+        if pattern.is_literal {
+            return Vec::from_iter(start.exists().then_some(start));
+        }
+        let walk = WalkDir::new(start).min_depth(1);
+        let mut walk = walk
+            .max_depth(pattern.depth().unwrap_or(usize::MAX))
+            .into_iter();
+        let mut found = Vec::new();
+        while let Some(entry) = walk.next() {
+            let Ok(entry) = entry else { continue };
+            let is_barred = self.bounds.bars(entry.path());
+            let is_match = !is_barred && pattern.matches(entry.path());
+            if (is_barred || is_match) && entry.file_type().is_dir() {
+                walk.skip_current_dir();
+            }
+            found.extend(is_match.then(|| entry.into_path()));
+        }
+        found
+    }
+
+    fn add_named(&mut self, pattern: &Pattern) -> Result<()> {
+        let found = self.matches(pattern);
+        if found.is_empty() {
+            return match pattern.is_confined {
+                true => Ok(()),
+                false => Err(fault(&pattern.text, "--send matches nothing")),
+            };
+        }
+        self.load.add_way(&trace(&pattern.start), Reason::Named);
+        for path in found {
+            self.load.add(&path, Reason::Named);
+            if path.is_dir() && !path.is_symlink() {
+                self.add_tree(&path, Reason::Named)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Gives the links whose ends stay here, with those ends.
+    fn broken_links(&mut self) -> Vec<(PathBuf, PathBuf, Reason)> {
+        let links = self.load.chosen.iter().filter(|(_, it)| it.0.is_symlink());
+        let links = Vec::from_iter(links.map(|(path, it)| (path.clone(), it.1)));
+        let mut broken = Vec::new();
+        for (link, reason) in links {
+            let way = trace(&link);
+            if self.load.has(&way.end) {
+                self.load.add_way(&way, reason);
+            } else if way.end.exists()
+                && !self.bounds.is_system(&way.end)
+                && !self.bounds.withholds(&way.end)
+            {
+                broken.push((link, way.end, reason));
+            }
+        }
+        broken
+    }
+
+    fn check_consent(&mut self) -> Result<()> {
+        let mut unconsented = Vec::new();
+        let mut suspects = Vec::new();
+        for (link, end, reason) in self.broken_links() {
+            if reason == Reason::ClassPath {
+                unconsented.push(Unconsented {
+                    source: end,
+                    carrier: link,
+                    is_link: true,
+                });
+                continue;
+            }
+            self.warnings.push(format!(
+                "{} links to {}, which stays here unless --send names it",
+                link.display(),
+                end.display()
+            ));
+            suspects.extend(end.is_file().then_some(link));
+        }
+        let stays = |path: &&PathBuf| !self.load.chosen.contains_key(*path);
+        unconsented.extend(self.doubtful.iter().filter(stays).map(|it| Unconsented {
+            source: it.clone(),
+            carrier: it.clone(),
+            is_link: false,
+        }));
+        let ignored = self.projects.iter().flat_map(|it| &it.ignored);
+        let ignored = ignored.filter(stays).filter(|it| !self.is_stale(it));
+        suspects.extend(ignored.cloned());
+        let carriers = Carriers {
+            load: &self.load,
+            projects: &self.projects,
+            code: &self.code,
+            build_folders: &self.build_folders,
+        };
+        let mut copies = copies_of(suspects, &carriers);
+        let is_named = |path: &Path| self.request.send.iter().any(|it| it.matches(path));
+        copies.retain(|it| !is_named(&it.carrier));
+        unconsented.append(&mut copies);
+        unconsented.sort();
+        unconsented.dedup();
+        match unconsented.is_empty() {
+            true => Ok(()),
+            false => Err(Error::Consent(unconsented)),
+        }
+    }
+}
+
+fn is_small(folder: &Path) -> bool {
+    let mut bytes = 0;
+    let mut found = WalkDir::new(folder).into_iter().enumerate();
+    found.all(|(count, entry)| {
+        let about = entry
+            .ok()
+            .and_then(|it| fs::symlink_metadata(it.path()).ok());
+        bytes += about.as_ref().map_or(0, fs::Metadata::len);
+        about.is_some() && count <= MAX_MENTIONED_FILES && bytes <= MAX_MENTIONED_BYTES
+    })
+}
