@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use furrow_bytecode::{ClassPath, RootCache};
-use furrow_protocol::{Framework, Launch, Provider, Suite};
+use furrow_protocol::{Framework, Launch, Provider, Suite, TestClass};
 
 use crate::jdk::{Jdk, locale_for};
 use crate::launcher::{JUPITER_API, PLATFORM_ENGINE, missing_platform_jars};
@@ -68,14 +68,7 @@ pub fn from_class_path(
     let scan = Scan::open(&tests, &jdk)?;
     let libraries = ClassPath::open(&class_path, jdk.version, &RootCache::default());
     let provider = choose_provider(&libraries, &scan, options)?;
-    let classes = match &options.test {
-        Some(selection) => scan.select(selection, provider)?,
-        None => {
-            let by_name =
-                Selection::from_lists(&DEFAULT_INCLUDES, &DEFAULT_EXCLUDES, Start::AnyPackage)?;
-            scan.select(&by_name, provider)?
-        }
-    };
+    let classes = select(&scan, provider, options)?;
     for folder in class_path.iter().filter(|entry| entry.is_dir()) {
         check_class_versions(folder, &jdk, options)?;
     }
@@ -109,7 +102,22 @@ pub fn from_class_path(
     })
 }
 
-fn choose_provider(libraries: &ClassPath, scan: &Scan, options: &Options) -> Result<Provider> {
+pub(crate) fn select(scan: &Scan, provider: Provider, options: &Options) -> Result<Vec<TestClass>> {
+    match &options.test {
+        Some(selection) => scan.select(selection, provider),
+        None => {
+            let by_name =
+                Selection::from_lists(&DEFAULT_INCLUDES, &DEFAULT_EXCLUDES, Start::AnyPackage)?;
+            scan.select(&by_name, provider)
+        }
+    }
+}
+
+pub(crate) fn choose_provider(
+    libraries: &ClassPath,
+    scan: &Scan,
+    options: &Options,
+) -> Result<Provider> {
     let has = |class| libraries.find(class).is_some();
     if has("org/testng/TestNG") && !has("org/junit/support/testng/engine/TestNGTestEngine") {
         scan.refuse_testng(options)?;

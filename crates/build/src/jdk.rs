@@ -7,7 +7,7 @@ use std::process::{Command, Stdio};
 
 use crate::{Error, Result};
 
-const OLDEST_SUPPORTED: u32 = 8;
+pub(crate) const OLDEST_SUPPORTED: u32 = 8;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Jdk {

@@ -72,11 +72,11 @@ impl JunitJar {
     }
 }
 
-pub(crate) fn missing_platform_jars(
-    libraries: &ClassPath,
+/// Each comes with the jar of the class path whose version it matches.
+pub(crate) fn lacking_jars<'a>(
+    libraries: &'a ClassPath,
     scan: &Scan,
-    options: &Options,
-) -> Result<Vec<PathBuf>> {
+) -> Result<Vec<(JunitJar, &'a Path)>> {
     let lacks = |class| libraries.find(class).is_none();
     let needs_vintage =
         lacks(VINTAGE_ENGINE) && !lacks("org/junit/Test") && scan.mentions(&JUNIT4_TESTS)?;
@@ -96,9 +96,8 @@ pub(crate) fn missing_platform_jars(
         ("vintage", "engine", needs_vintage, platform),
     ];
 
-    let cache = options.home.join("junit");
-    let (mut found, mut absent) = (Vec::new(), Vec::new());
-    for (project, part, _, peers) in parts.into_iter().filter(|(_, _, is_needed, _)| *is_needed) {
+    let needed = parts.into_iter().filter(|(_, _, is_needed, _)| *is_needed);
+    let jars = needed.map(|(project, part, _, peers)| {
         let peer = peers.into_iter().find_map(|class| libraries.find(class));
         let peer = peer.expect("the Platform was chosen for one of these");
         let release = version_of(peer).ok_or_else(|| Error::NoLauncher {
@@ -108,8 +107,21 @@ pub(crate) fn missing_platform_jars(
                 peer.path().display()
             ),
         })?;
-        let jar = JunitJar::new(project, part, &release);
-        match find_locally(&jar, peer.path(), &cache) {
+        Ok((JunitJar::new(project, part, &release), peer.path()))
+    });
+    jars.collect()
+}
+
+/// Finds or fetches the jars that the class path lacks.
+pub(crate) fn missing_platform_jars(
+    libraries: &ClassPath,
+    scan: &Scan,
+    options: &Options,
+) -> Result<Vec<PathBuf>> {
+    let cache = options.home.join("junit");
+    let (mut found, mut absent) = (Vec::new(), Vec::new());
+    for (jar, peer) in lacking_jars(libraries, scan)? {
+        match find_locally(&jar, peer, &cache) {
             Some(file) => found.push(file),
             None => absent.push(jar),
         }

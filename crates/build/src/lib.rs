@@ -1,6 +1,7 @@
 //! Turns a Maven build or a bare class path into suites, as Surefire would have run them with a
 //! JVM for each class.
 
+mod bundle;
 mod class_path;
 mod error;
 mod jdk;
@@ -10,11 +11,16 @@ mod scan;
 mod selection;
 
 use std::path::PathBuf;
+use std::time::Duration;
 
+pub use bundle::Bundle;
 pub use class_path::{from_class_path, split_class_path};
 pub use error::Error;
 pub use maven::{Maven, MavenKiller};
 pub use selection::Selection;
+
+/// For a class whose build sets no limit. A hang must end, but no sound class should meet this.
+pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30 * 60);
 
 type Result<T> = std::result::Result<T, Error>;
 
@@ -29,6 +35,8 @@ pub struct Options {
     /// Names of the settings that furrow may ignore.
     pub waive: Vec<String>,
     pub maven_args: Vec<String>,
+    /// Keeps what Maven's scripts export, which may be secret, out of the tests' environment.
+    pub without_maven_environment: bool,
     /// Copies Maven's output to standard error.
     pub verbose: bool,
 }

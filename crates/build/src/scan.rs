@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use furrow_bytecode::{ClassError, ClassFile, Root, access};
 use furrow_protocol::{Provider, TestClass, TestFilter};
 
-use crate::jdk::Jdk;
+use crate::jdk::{Jdk, OLDEST_SUPPORTED};
 use crate::selection::{Pattern, any_of, binary_name};
 use crate::{Error, Options, Result, Selection};
 
@@ -224,12 +224,28 @@ pub(crate) fn check_class_versions(folder: &Path, jdk: &Jdk, options: &Options) 
     Ok(())
 }
 
+/// The newest Java release that a class in these jars was compiled for.
+pub(crate) fn newest_release(jars: &[PathBuf]) -> Result<u32> {
+    let mut newest = OLDEST_SUPPORTED;
+    for jar in jars {
+        let root = Root::open(jar, OLDEST_SUPPORTED)?;
+        for class in loadable_names(&root) {
+            newest = newest.max(release_of(&root.read(class)?).unwrap_or(newest));
+        }
+    }
+    Ok(newest)
+}
+
 /// Reads only the header, since the rest of a class from the future may not parse.
-fn too_new(class: &str, root: &Root, bytes: &[u8], jdk: &Jdk) -> Option<String> {
+fn release_of(bytes: &[u8]) -> Option<u32> {
     let [0xca, 0xfe, 0xba, 0xbe, _, _, high, low, ..] = *bytes else {
         return None;
     };
-    let release = u32::from(u16::from_be_bytes([high, low])).saturating_sub(MAJOR_VERSION_OFFSET);
+    Some(u32::from(u16::from_be_bytes([high, low])).saturating_sub(MAJOR_VERSION_OFFSET))
+}
+
+fn too_new(class: &str, root: &Root, bytes: &[u8], jdk: &Jdk) -> Option<String> {
+    let release = release_of(bytes)?;
     (release > jdk.version).then(|| {
         format!(
             "{} in {} was compiled for Java {release}, which is newer than the JDK for tests ({} is Java {}); \

@@ -21,11 +21,12 @@ mod xml;
 use std::io;
 use std::path::PathBuf;
 
+use furrow_protocol::JobState;
 use serde::Serialize;
 
 pub use listing::list;
 pub use reporter::Reporter;
-pub use text::printable_lines;
+pub use text::{count, line, printable_lines};
 
 #[derive(Clone, Debug, Default)]
 pub struct Settings {
@@ -47,6 +48,18 @@ pub enum End {
     Interrupted,
     /// This error cut the run short. It goes in the JSON; the caller prints it.
     Aborted(String),
+}
+
+impl End {
+    /// Of a run whose last job is in this state, with this error.
+    pub fn of_job(state: JobState, error: Option<String>, fail_fast: bool) -> Self {
+        match state {
+            JobState::Failed if fail_fast => Self::FailedFast,
+            JobState::Passed | JobState::Failed | JobState::NoTests => Self::Complete,
+            JobState::Cancelled | JobState::Queued | JobState::Running => Self::Interrupted,
+            JobState::Invalid | JobState::Error => Self::Aborted(error.unwrap_or_default()),
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]

@@ -24,6 +24,8 @@ pub struct Reporter {
     began: Instant,
     /// Whether a build tool has been heard from.
     built: bool,
+    /// Whether the events happened before they were heard, so that the clock says nothing.
+    is_replay: bool,
     ledger: Ledger,
     files: ReportFiles,
     job: Option<OpenJob>,
@@ -76,6 +78,7 @@ impl Reporter {
             json_out,
             began: Instant::now(),
             built: false,
+            is_replay: false,
             ledger: Ledger::default(),
             files: ReportFiles::default(),
             job: None,
@@ -101,6 +104,12 @@ impl Reporter {
                     .row(Tone::Warning, label, text::printable(line)),
             );
         }
+    }
+
+    /// Prints a line that stays, such as what was uploaded.
+    pub fn note(&mut self, label: &str, note: &str) {
+        let row = (self.screen.theme).row(Tone::Neutral, label, text::printable(note));
+        self.screen.print(&row);
     }
 
     /// Removes the old reports of the job's classes.
@@ -143,7 +152,10 @@ impl Reporter {
         self.screen
             .show(Some(Progress::new(classes, job.workers, began)));
         if classes > 0 {
-            let workers = text::count(job.workers.min(classes), "worker");
+            let workers = match job.workers {
+                0 => "the farm".to_owned(),
+                workers => text::count(workers.min(classes), "worker"),
+            };
             let plan = format_args!("{} on {workers}", text::count(classes, "class"));
             self.screen
                 .print(&self.screen.theme.row(Tone::Good, "Starting", plan));
@@ -184,12 +196,22 @@ impl Reporter {
     }
 
     pub fn end_job(&mut self, usage: Usage) {
+        self.close_job(usage, None);
+    }
+
+    /// Ends a job whose events came from a record. The run then took as long as its jobs did.
+    pub fn end_replayed_job(&mut self, usage: Usage, duration: Duration) {
+        self.is_replay = true;
+        self.close_job(usage, Some(duration));
+    }
+
+    fn close_job(&mut self, usage: Usage, duration: Option<Duration>) {
         let Some(job) = self.job.take() else {
             return;
         };
         self.screen.show(None);
         self.ledger.jobs.push(JobRecord {
-            duration: job.began.elapsed(),
+            duration: duration.unwrap_or_else(|| job.began.elapsed()),
             classes: job.classes,
             usage,
         });
@@ -210,7 +232,10 @@ impl Reporter {
         let summary = Summary {
             ledger: &self.ledger,
             end: &end,
-            duration: self.began.elapsed(),
+            duration: match self.is_replay {
+                true => self.ledger.test_phase(),
+                false => self.began.elapsed(),
+            },
             built: self.built,
         };
         self.screen.print(&summary.page(self.screen.theme));

@@ -130,6 +130,9 @@ impl Execution<'_> {
 
     /// What Maven's scripts, such as `~/.mavenrc`, have set.
     fn inherited_environment(&self) -> BTreeMap<String, Option<String>> {
+        if self.options.without_maven_environment {
+            return BTreeMap::new();
+        }
         let is_new = |(name, value): &(&String, &String)| {
             !INCIDENTAL_VARIABLES.contains(&name.as_str())
                 && !value.contains(char::REPLACEMENT_CHARACTER)

@@ -91,6 +91,11 @@ impl Maven {
         })
     }
 
+    /// Whether the user asked for anything after the tests. Known once there has been a batch.
+    pub fn goes_past_tests(&self) -> bool {
+        self.goes_past_tests
+    }
+
     pub fn killer(&self) -> MavenKiller {
         self.process.killer()
     }
