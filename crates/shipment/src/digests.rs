@@ -10,14 +10,13 @@ use std::sync::Mutex;
 use std::thread;
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use furrow_protocol::{Digest, Digester, Entry, EntryKind, check_path};
+use furrow_protocol::{
+    Digest, Digester, Entry, EntryKind, MAX_FILE_BYTES, MAX_JOB_BYTES, MAX_JOB_ENTRIES, check_path,
+};
 use serde::{Deserialize, Serialize};
 
 use crate::{Error, Item, Reason, Request, Result, real_path, save_cache};
 
-const MAX_ENTRIES: usize = 1_000_000;
-const MAX_FILE_BYTES: u64 = 4 << 30;
-const MAX_JOB_BYTES: u64 = 64 << 30;
 /// A file this young could change again without a new time, where the file system's clock is coarse.
 const SETTLING_SECONDS: i64 = 2;
 
@@ -81,8 +80,8 @@ fn check_limits(entries: usize, files: &[(&str, Stamp)]) -> Result<()> {
     let bytes: u64 = files.iter().map(|it| it.1.size).sum();
     let fault = match files.iter().find(|it| it.1.size > MAX_FILE_BYTES) {
         Some((path, _)) => format!("{path} is larger than {} GiB", MAX_FILE_BYTES >> 30),
-        None if entries > MAX_ENTRIES => {
-            format!("the job has {entries} files, and a farm takes {MAX_ENTRIES}")
+        None if entries > MAX_JOB_ENTRIES => {
+            format!("the job has {entries} files, and a farm takes {MAX_JOB_ENTRIES}")
         }
         None if bytes > MAX_JOB_BYTES => {
             format!("the job's files are over {} GiB", MAX_JOB_BYTES >> 30)
