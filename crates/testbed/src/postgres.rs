@@ -72,6 +72,10 @@ impl Postgres {
         self.url_of("postgres")
     }
 
+    pub fn port(&self) -> u16 {
+        self.port
+    }
+
     /// Creates an empty database, and gives its address.
     pub fn new_database(&self) -> String {
         let name = format!("furrow_{}", self.databases.fetch_add(1, Ordering::Relaxed));
