@@ -2,8 +2,11 @@
 
 use std::fs;
 use std::path::Path;
+use std::process::Command;
 
 use anyhow::Result;
+
+use crate::runner::Runner;
 
 const GROUP_AND_VERSION: &str = "<groupId>generated</groupId><version>1</version>";
 
@@ -21,6 +24,17 @@ const SETTINGS: &str = "<packaging>pom</packaging>
   <plugin><artifactId>maven-compiler-plugin</artifactId><version>3.13.0</version></plugin>
   <plugin><artifactId>maven-surefire-plugin</artifactId><version>3.2.2</version></plugin>
 </plugins></build>";
+
+/// The minimal runner on JUnit 5, which Maven resolves for a build of one module.
+pub fn runner(folder: &Path) -> Result<Runner> {
+    let probe = folder.join("probe");
+    write_build(&probe, 1)?;
+    let mut maven = Command::new("mvn");
+    maven
+        .current_dir(probe.join(module_name(0)))
+        .args(["-B", "test"]);
+    Runner::build(maven, &folder.join("runner"))
+}
 
 pub fn test_name(index: usize) -> String {
     format!("Generated{index}Test")

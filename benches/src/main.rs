@@ -1,15 +1,21 @@
-//! Compares furrow's verdicts and speed with Surefire's, and measures its overhead.
+//! Compares furrow's verdicts and speed with Surefire's, and measures its overhead and its farm.
 
 mod compare;
+mod farm;
 mod furrow;
 mod generated;
+mod graphile;
+mod makespan;
 mod mutation;
 mod overhead;
 mod process;
 mod project;
+mod queue;
+mod remote;
 mod reports;
 mod results;
 mod runner;
+mod simulated;
 mod speed;
 mod tuning;
 mod verdicts;
@@ -66,6 +72,17 @@ enum Task {
     Table,
     /// Measure furrow's own cost on generated suites
     Overhead(overhead::Options),
+    /// Put empty units through a coordinator with simulated agents, beside graphile-worker
+    Queue(queue::Options),
+    /// Measure a farm's latency and uploads, and its speed beside a local run
+    Farm {
+        #[command(flatten)]
+        projects: Projects,
+        #[command(flatten)]
+        options: remote::Options,
+    },
+    /// Run the scheduler on the durations that `verdicts` recorded, in simulated time
+    Makespan(Projects),
 }
 
 #[derive(clap::Args)]
@@ -124,6 +141,9 @@ fn run(Cli { mut bench, task }: Cli) -> Result<bool> {
         }
         Task::Table => results::print(&bench.work, bench.workers.get())?,
         Task::Overhead(options) => overhead::run(&bench, &options)?,
+        Task::Queue(options) => queue::run(&bench, &options)?,
+        Task::Farm { projects, options } => remote::run(&bench, &projects.load()?, &options)?,
+        Task::Makespan(projects) => makespan::run(&bench, &projects.load()?)?,
     }
     Ok(agreed)
 }

@@ -36,14 +36,7 @@ pub struct Options {
 pub fn run(bench: &Bench, options: &Options) -> Result<()> {
     let folder = bench.work.join("overhead");
     process::empty_folder(&folder)?;
-    // Maven resolves JUnit, for a build of one module.
-    let probe = folder.join("probe");
-    generated::write_build(&probe, 1)?;
-    let mut maven = Command::new("mvn");
-    maven
-        .current_dir(probe.join(generated::module_name(0)))
-        .args(["-B", "test"]);
-    let runner = Runner::build(maven, &folder.join("runner"))?;
+    let runner = generated::runner(&folder)?;
 
     one_class(bench, &runner, &folder.join("one"), options.repeat.get())?;
 

@@ -7,6 +7,7 @@ use std::process::Command;
 
 use anyhow::{Result, ensure};
 
+use crate::farm::Farm;
 use crate::project::{Checkout, Project};
 use crate::reports::{Reports, Verdict};
 use crate::{Bench, compare, furrow, mutation, process};
@@ -22,6 +23,9 @@ pub struct Options {
     /// Chooses the bugs
     #[arg(long, default_value_t = 1)]
     seed: u64,
+    /// Run furrow on a farm of confined agents with one slot each
+    #[arg(long)]
+    on_farm: bool,
 }
 
 /// A bug that hangs many classes is dropped once Surefire has taken this many class limits.
@@ -42,10 +46,13 @@ struct Case<'a> {
 /// Returns whether furrow agreed with Surefire throughout.
 pub fn run(bench: &Bench, project: &Project, options: &Options) -> Result<bool> {
     let checkout = Checkout::open(project, &bench.work)?;
+    let farm = || Farm::start(bench, &checkout.folder.join("farm"), bench.workers.get());
+    let farm = options.on_farm.then(farm).transpose()?;
     let mut agreed = true;
     let mut check = |case: &Case, expected: &Reports, unfinished: &[&str]| -> Result<()> {
         if !options.record_only {
-            let differences = compare::differences(expected, &case.furrow(bench)?, unfinished);
+            let actual = case.furrow(bench, farm.as_ref())?;
+            let differences = compare::differences(expected, &actual, unfinished);
             println!("  - furrow: {} differences", differences.len());
             differences
                 .iter()
@@ -155,9 +162,12 @@ impl<'a> Case<'a> {
         Ok(reports)
     }
 
-    fn furrow(&self, bench: &Bench) -> Result<Reports> {
+    fn furrow(&self, bench: &Bench, farm: Option<&Farm>) -> Result<Reports> {
         self.prepare()?;
-        let run = bench.furrow_run(&self.checkout.folder.join("verdicts-home"));
+        let mut run = bench.furrow_run(&self.checkout.folder.join("verdicts-home"));
+        if let Some(farm) = farm {
+            farm.receive(&mut run);
+        }
         let mut run = self.checkout.furrow(run, &self.selection);
         furrow::run(&mut run, &self.folder.join("furrow.log"))?;
         let saved = self.folder.join("furrow");

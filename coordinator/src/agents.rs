@@ -3,8 +3,9 @@
 use std::time::Duration;
 
 use furrow_protocol::{
-    AgentState, AgentStatus, Briefing, Digest, Hello, Job, MAX_WORKERS, Orders, PROTOCOL_VERSION,
-    Page, Report, Shift, ShiftEnd, ShiftRequest, Submission, Suite, Trouble, Welcome, check_path,
+    AgentState, AgentStatus, Briefing, Digest, Hello, Job, MAX_OUTPUTS, MAX_WORKERS, Orders,
+    PROTOCOL_VERSION, Page, Report, Shift, ShiftEnd, ShiftRequest, Submission, Suite, Trouble,
+    Welcome, check_path,
 };
 use tokio::sync::oneshot;
 use tokio::time::timeout;
@@ -19,7 +20,6 @@ use crate::{Coordinator, Error, Paging, Result, millis, rfc3339};
 const LONG_POLL: Duration = Duration::from_secs(5);
 /// How long a lost agent stays in the list.
 const LOST_AGENTS_SHOWN: Duration = Duration::from_secs(3600);
-const MAX_OUTPUTS: usize = 10_000;
 const MAX_LEASES: usize = 100_000;
 
 /// Proves which agent calls.

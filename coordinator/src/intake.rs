@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use furrow_protocol::{Digest, JobStatus, MAX_PRIORITY, MAX_WORKERS, Submission};
+use furrow_protocol::{Digest, JobStatus, MAX_JOB_LISTINGS, MAX_PRIORITY, MAX_WORKERS, Submission};
 
 use crate::plan::Plan;
 use crate::roster::Roster;
@@ -18,7 +18,6 @@ pub const MAX_CLASS_BYTES: usize = 1000;
 const MAX_TITLE_BYTES: usize = 500;
 const MAX_SUITES: usize = 10_000;
 const MAX_CLASSES: usize = 200_000;
-const MAX_LISTINGS: usize = 50_000;
 const MAX_OUTPUT_GLOBS: usize = 50_000;
 const MAX_RETRIES: usize = 100;
 const MAX_QUEUED_JOBS: i64 = 2_000;
@@ -124,7 +123,7 @@ fn check(submission: &Submission) -> Result<()> {
     check_count("suites", job.suites.len(), 1..=MAX_SUITES)?;
     let classes = job.suites.iter().map(|it| it.classes.len()).sum();
     check_count("classes", classes, 1..=MAX_CLASSES)?;
-    check_count("listings", submission.listings.len(), 0..=MAX_LISTINGS)?;
+    check_count("listings", submission.listings.len(), 0..=MAX_JOB_LISTINGS)?;
     check_count("outputs", submission.outputs.len(), 0..=MAX_OUTPUT_GLOBS)?;
     check_count("labels", submission.requires.len(), 0..=MAX_LABELS)?;
     for label in &submission.requires {

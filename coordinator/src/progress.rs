@@ -2,6 +2,7 @@
 //! reads and writes it.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
+use std::time::Duration;
 
 use furrow_protocol::{Counts, JobState, LeaseId, Usage};
 use serde::{Deserialize, Serialize};
@@ -12,6 +13,8 @@ use crate::roster::Roster;
 
 /// After so many of its shifts have gone wrong in a row, an agent gets no more of the job.
 const TROUBLES_TO_SHUN: u32 = 5;
+/// About what it costs a worker to leave its JVM for one of another suite.
+const SUITE_CHANGE: Duration = Duration::from_millis(500);
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Progress {
@@ -143,9 +146,14 @@ impl Backlog {
         self.again.len() + self.untouched
     }
 
-    /// A unit that needs another attempt, or else an urgent one, or else the next of the warm suite,
-    /// or else the next of any.
-    pub fn take(&mut self, roster: &Roster, warm_suite: Option<usize>) -> Option<LeaseId> {
+    /// A unit that needs another attempt, or else an urgent one, or else one too long to wait, or
+    /// else the next of the warm suite, or else the next of any.
+    pub fn take(
+        &mut self,
+        roster: &Roster,
+        warm_suite: Option<usize>,
+        workers: usize,
+    ) -> Option<LeaseId> {
         if let Some(lease) = self.again.pop_front() {
             return Some(lease);
         }
@@ -153,13 +161,18 @@ impl Backlog {
             self.urgent += 1;
             return Some(self.touch(roster, self.urgent as u32 - 1));
         }
-        let warm = warm_suite.filter(|&suite| self.next_of(roster, suite).is_some());
-        let earliest = || {
-            let heads =
-                (0..self.lanes.len()).filter_map(|it| Some((self.next_of(roster, it)?, it)));
-            Some(heads.min()?.1)
+        let heads = || (0..self.lanes.len()).filter_map(|suite| self.next_of(roster, suite));
+        let warm = warm_suite.and_then(|suite| self.next_of(roster, suite));
+        let usual = warm.or_else(|| heads().min())?;
+        let known_us = |&unit: &u32| roster.unit(unit).past.duration.map_or(0, micros);
+        // A class that is most of a worker's share would otherwise end the job alone.
+        let cannot_wait = |unit: &u32| {
+            workers > 1
+                && 2 * known_us(unit) > self.untouched_us / workers as i64
+                && known_us(unit) > known_us(&usual) + micros(SUITE_CHANGE)
         };
-        self.take_of(roster, warm.or_else(earliest)?)
+        let unit = heads().filter(cannot_wait).max_by_key(known_us);
+        self.take_of(roster, roster.unit(unit.unwrap_or(usual)).suite_index)
     }
 
     /// The suite's next unit that is not urgent.

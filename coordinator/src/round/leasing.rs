@@ -25,10 +25,11 @@ impl Round<'_> {
     ) {
         let (roster, first) = (self.roster, leases.len());
         // Batches shrink towards the end, so that all workers finish together.
-        let (backlog, shares) = (&self.progress.backlog, 2 * self.progress.crew.staying);
+        let (backlog, workers) = (&self.progress.backlog, self.progress.crew.staying);
+        let shares = 2 * workers;
         let most = BATCH_CLASSES.min(backlog.untouched / shares);
         let mut time_left_us = micros(BATCH_TIME).min(backlog.untouched_us / shares as i64);
-        let mut next = self.progress.backlog.take(roster, warm_suite);
+        let mut next = self.progress.backlog.take(roster, warm_suite, workers);
         while let Some(id) = next {
             let lease = self.lease(id);
             self.hold(post, &lease);

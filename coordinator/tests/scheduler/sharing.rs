@@ -5,7 +5,7 @@ use std::time::Duration;
 use furrow_coordinator::Error;
 use furrow_protocol::*;
 
-use crate::rig::{Hand, Rig, numbered, page};
+use crate::rig::{Hand, Rig, numbered, page, run, submission};
 
 on_both_databases!(
     fork_numbers_are_unique_and_the_lowest_free,
@@ -13,6 +13,7 @@ on_both_databases!(
     an_unmatched_job_says_why_and_ends,
     a_drained_agent_leaves_its_shift,
     another_protocol_is_refused,
+    a_long_class_does_not_wait_for_a_worker_of_its_suite,
 );
 
 async fn until_told_to_leave(hand: &Hand) {
@@ -91,4 +92,31 @@ async fn another_protocol_is_refused(rig: Rig) {
     };
     let refusal = rig.farm.register(5, hello).await;
     assert!(matches!(refusal, Err(Error::Protocol { .. })));
+}
+
+async fn a_long_class_does_not_wait_for_a_worker_of_its_suite(rig: Rig) {
+    let mut both = numbered(4);
+    both.job.suites.extend(submission(["Long"]).job.suites);
+    both.job.suites[1].module = "other".to_owned();
+    let first_for_a_warm_worker = async || {
+        rig.submit(both.clone()).await;
+        let hand = rig.hand(2).await;
+        let warm = Report {
+            idle: vec![Some(0)],
+            ..Report::default()
+        };
+        let mut leases = hand.report(warm).await.leases;
+        let first = leases[0].class.name.clone();
+        while !leases.is_empty() {
+            let mut done = Vec::from_iter(leases.iter().map(run));
+            if leases[0].suite == 1 {
+                done[0].attempt.run.duration = Duration::from_secs(60);
+            }
+            leases = hand.next(done).await.leases;
+        }
+        hand.end(None).await;
+        first
+    };
+    assert_eq!(first_for_a_warm_worker().await, "Test0");
+    assert_eq!(first_for_a_warm_worker().await, "Long");
 }

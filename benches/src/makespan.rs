@@ -1,0 +1,139 @@
+//! Runs the real coordinator on recorded durations, with agents that live in simulated time.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BinaryHeap};
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use furrow_coordinator::{Badge, Coordinator, Origin, Settings};
+use furrow_protocol::{Course, JobState, Lease, ShiftEnd, ShiftRequest, Submission, Welcome};
+use tokio::runtime::Runtime;
+use tokio::task::JoinSet;
+
+use crate::project::Project;
+use crate::reports::Reports;
+use crate::{Bench, process, simulated};
+
+const FLEETS: [usize; 8] = [2, 4, 8, 16, 32, 64, 128, 256];
+/// A class over this long is often the whole makespan, which any scheduler would reach.
+const SLOW: Duration = Duration::from_secs(1);
+
+/// A module's classes and their durations.
+type Module = (String, BTreeMap<String, Duration>);
+
+pub fn run(bench: &Bench, projects: &[Project]) -> Result<()> {
+    let recorded = |project: &Project| -> Result<Module> {
+        let folder = (bench.work.join(&project.name)).join("verdicts/unchanged/furrow");
+        let reports = Reports::read(&folder)?.0;
+        ensure!(
+            !reports.is_empty(),
+            "run `verdicts` on {} first",
+            project.name
+        );
+        let durations = reports.into_iter();
+        let durations = durations.map(|(class, it)| (class, Duration::from_secs_f64(it.seconds)));
+        Ok((project.name.clone(), durations.collect()))
+    };
+    let all = Result::<Vec<_>>::from_iter(projects.iter().map(recorded))?;
+    let mut quick = all.clone();
+    (quick.iter_mut()).for_each(|(_, classes)| classes.retain(|_, time| *time <= SLOW));
+    let copy = |number, (name, classes): &Module| (format!("{name}-{number}"), classes.clone());
+    let copies = |modules: &[Module]| {
+        Vec::from_iter((0..20).flat_map(|number| modules.iter().map(move |it| copy(number, it))))
+    };
+    let mut builds = Vec::from_iter(all.iter().map(|it| (it.0.clone(), vec![it.clone()])));
+    builds.extend([
+        ("All, as modules".to_owned(), all.clone()),
+        ("20 copies of all".to_owned(), copies(&all)),
+        ("All, without classes over 1 s".to_owned(), quick.clone()),
+        ("20 copies of those".to_owned(), copies(&quick)),
+    ]);
+
+    let heads = FLEETS.map(|it| format!(" {it} |")).concat();
+    println!("| Makespan ÷ ideal, by agents | Classes |{heads}");
+    println!("| --- |{}", " ---: |".repeat(FLEETS.len() + 1));
+    for (title, modules) in builds {
+        let classes: usize = modules.iter().map(|(_, classes)| classes.len()).sum();
+        // The runtime takes the coordinator's tasks with it.
+        let ratios = Runtime::new()?.block_on(ratios(bench, &modules))?;
+        let cells = String::from_iter(ratios.iter().map(|it| format!(" {it:.3} |")));
+        println!("| {title} | {classes} |{cells}");
+    }
+    Ok(())
+}
+
+async fn ratios(bench: &Bench, modules: &[Module]) -> Result<Vec<f64>> {
+    let home = bench.work.join("makespan");
+    process::empty_folder(&home)?;
+    let settings = Settings {
+        lease: Duration::from_secs(3600),
+        ..Settings::default()
+    };
+    let farm = Coordinator::local(&home, settings).await?;
+    tokio::spawn(farm.clone().supervise());
+    let suite = |(name, classes): &Module| simulated::suite(name, classes.keys().cloned());
+    let submission = simulated::submission("recorded", modules.iter().map(suite).collect());
+    let duration = |lease: &Lease| modules[lease.suite].1[&lease.class.name];
+    // The first run records the durations.
+    simulate(&farm, &submission, 1, duration).await?;
+
+    let times = || modules.iter().flat_map(|(_, classes)| classes.values());
+    let mut ratios = Vec::new();
+    for agents in FLEETS {
+        let share = times().sum::<Duration>() / agents as u32;
+        let ideal = times().copied().fold(share, Duration::max);
+        let makespan = simulate(&farm, &submission, agents, duration).await?;
+        ratios.push(makespan.div_duration_f64(ideal));
+    }
+    Ok(ratios)
+}
+
+/// The agent whose classes would end first reports next. Calls and JVMs take no time.
+async fn simulate(
+    farm: &Coordinator,
+    submission: &Submission,
+    agents: usize,
+    duration: impl Fn(&Lease) -> Duration,
+) -> Result<Duration> {
+    let classes: usize = submission
+        .job
+        .suites
+        .iter()
+        .map(|it| it.classes.len())
+        .sum();
+    let mut joining = JoinSet::new();
+    for _ in 0..agents.min(classes) {
+        let Welcome { id, key } = farm.register(1, simulated::hello()).await?;
+        let (farm, agent, token) = (farm.clone(), id, 1);
+        joining.spawn(async move {
+            let badge = Badge { agent, token, key };
+            let shift = farm.next_shift(&badge, ShiftRequest::default()).await?;
+            anyhow::Ok((badge, shift.context("an agent got no shift")?, Vec::new()))
+        });
+    }
+    let origin = Origin {
+        submitter: 1,
+        idempotency_key: None,
+    };
+    let job = farm.submit(submission.clone(), origin).await?.status.id;
+    let mut crew = Result::<Vec<_>>::from_iter(joining.join_all().await)?;
+
+    let mut due = BinaryHeap::from_iter((0..crew.len()).map(|it| Reverse((Duration::ZERO, it))));
+    let mut makespan = Duration::ZERO;
+    while let Some(Reverse((now, agent))) = due.pop() {
+        let (badge, shift, leases) = &mut crew[agent];
+        let report = simulated::report(leases, &duration);
+        let orders = farm.report(badge, job, shift.number, report).await?;
+        (*leases, makespan) = (orders.leases, now);
+        if orders.course == Course::Continue {
+            let busy: Duration = leases.iter().map(&duration).sum();
+            due.push(Reverse((now + busy, agent)));
+        } else {
+            (farm.end_shift(badge, job, shift.number, ShiftEnd::default())).await?;
+            farm.deregister(badge).await?;
+        }
+    }
+    let state = farm.status(job).await?.state;
+    ensure!(state == JobState::Passed, "the job is {state:?}");
+    Ok(makespan)
+}
