@@ -1,4 +1,4 @@
-//! What can stop a run, and the exit status that each cause gives.
+//! What can stop a command, and the exit status that each cause gives.
 
 use std::path::PathBuf;
 
@@ -31,6 +31,14 @@ pub enum Error {
     Coordinator(#[from] furrow_coordinator::Error),
     #[error(transparent)]
     Report(#[from] furrow_report::Error),
+    #[error(transparent)]
+    Farm(#[from] crate::farm::Error),
+    #[error(transparent)]
+    Api(#[from] furrow_api::Error),
+    #[error(transparent)]
+    Daemon(#[from] furrow_daemon::Error),
+    #[error("interrupted")]
+    Interrupted,
     #[error("cannot start: {0}")]
     Runtime(std::io::Error),
 }
@@ -43,9 +51,16 @@ impl Error {
                 Status::BadInput
             }
             Self::Agent(furrow_agent::Error::Start(_)) => Status::BadInput,
-            Self::Agent(_) | Self::Coordinator(_) | Self::Report(_) | Self::Runtime(_) => {
-                Status::HostFailed
-            }
+            Self::Farm(error) => error.status(),
+            Self::Api(error) if error.is_usage() => Status::BadInput,
+            Self::Daemon(error) if error.is_usage() => Status::BadInput,
+            Self::Interrupted => Status::Interrupted,
+            Self::Agent(_)
+            | Self::Coordinator(_)
+            | Self::Report(_)
+            | Self::Api(_)
+            | Self::Daemon(_)
+            | Self::Runtime(_) => Status::HostFailed,
         }
     }
 }

@@ -1,32 +1,35 @@
-//! `furrow run`: joins the build, a coordinator, an agent and the reporter in one process.
+//! `furrow run`: takes suites from the build to a farm, or to a coordinator and an agent in this
+//! process, and their results to the reporter.
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use furrow_coordinator::Coordinator;
-use furrow_protocol::{Event, Job, Outcome, Suite};
+use furrow_protocol::{ClassKey, Event, Job, JobStatus, Outcome, Suite};
 use furrow_report::{End, Reporter, Verdict};
 use tokio::runtime::Runtime;
 
 use crate::error::{Error, Status};
+use crate::farm::{self, Access, FarmRun, Parcel};
 use crate::interrupt::Interrupt;
 use crate::local;
 use crate::settings::{self, RunArguments};
 use crate::source::Source;
 
-pub fn run(mut arguments: RunArguments) -> Result<Status, Error> {
-    let loaded = std::mem::take(&mut arguments.settings).or_file_in(&arguments.dir);
-    let verbose = loaded.as_ref().is_ok_and(|it| it.verbose == Some(true));
-    let mut reporter = Reporter::new(report_settings(&arguments, verbose));
+pub fn run(mut arguments: RunArguments, access: Access) -> Result<Status, Error> {
+    let loaded = arguments.read_file();
+    let mut settings = report_settings(&arguments, arguments.settings.verbose == Some(true));
+    // This keeps standard output free for the id or the list.
+    let prints_no_results = arguments.detach || arguments.dry_run;
+    settings.json |= prints_no_results;
+    let mut reporter = Reporter::new(settings);
     // It outlasts the summary, since it waits for caches to be saved as it shuts down.
     let runtime = Runtime::new().map_err(Error::Runtime)?;
     let _inside = runtime.enter();
     let interrupt = Interrupt::listen().map_err(Error::Runtime)?;
 
-    let mut listed = Vec::new();
-    let ended = loaded.and_then(|settings| {
-        arguments.settings = settings;
+    let product = loaded.and_then(|()| {
         let run = Run {
             arguments: &arguments,
             home: settings::home()?,
@@ -34,18 +37,45 @@ pub fn run(mut arguments: RunArguments) -> Result<Status, Error> {
             interrupt: &interrupt,
             reporter: &mut reporter,
         };
-        run.all_batches(&mut listed)
+        run.all_batches(access)
     });
+    let ended = match product {
+        Ok(Product::Results(end)) => Ok(end),
+        Err(error) => Err(error),
+        Ok(product) => {
+            drop(reporter);
+            match product {
+                Product::Listing(suites) => furrow_report::list(&suites, arguments.json)?,
+                Product::DryRun(parcel) => farm::print_parcel(*parcel, arguments.json)?,
+                Product::Detached(job) => farm::print_id(&job, arguments.json)?,
+                Product::Results(_) => {}
+            }
+            return Ok(Status::Passed);
+        }
+    };
+    if prints_no_results && !arguments.json {
+        return match ended {
+            _ if interrupt.has_come() => Ok(Status::Interrupted),
+            Ok(_) => Err(Error::NoTests(why_no_tests(&arguments))),
+            Err(error) => Err(error),
+        };
+    }
+    conclude(reporter, ended, &interrupt, || why_no_tests(&arguments))
+}
+
+/// Prints the summary, and gives the exit status.
+pub fn conclude(
+    reporter: Reporter,
+    ended: Result<End, Error>,
+    interrupt: &Interrupt,
+    why_no_tests: impl FnOnce() -> String,
+) -> Result<Status, Error> {
     let end = match &ended {
         _ if interrupt.has_come() => End::Interrupted,
         Ok(end) => end.clone(),
+        Err(error) if error.status() == Status::Interrupted => End::Interrupted,
         Err(error) => End::Aborted(error.to_string()),
     };
-    if end == End::Complete && !listed.is_empty() {
-        drop(reporter);
-        furrow_report::list(&listed, arguments.json)?;
-        return Ok(Status::Passed);
-    }
     let verdict = reporter.finish(end)?;
     if interrupt.has_come() {
         return Ok(Status::Interrupted);
@@ -55,7 +85,7 @@ pub fn run(mut arguments: RunArguments) -> Result<Status, Error> {
         Verdict::Passed => Ok(Status::Passed),
         Verdict::Failed => Ok(Status::Failed),
         Verdict::Unfinished => Ok(Status::HostFailed),
-        Verdict::NoTests => Err(Error::NoTests(why_no_tests(&arguments))),
+        Verdict::NoTests => Err(Error::NoTests(why_no_tests())),
     }
 }
 
@@ -67,54 +97,123 @@ struct Run<'a> {
     reporter: &'a mut Reporter,
 }
 
-impl Run<'_> {
-    /// For a listing, the suites go to `listed` instead of running.
-    fn all_batches(mut self, listed: &mut Vec<Suite>) -> Result<End, Error> {
-        let (arguments, settings) = (self.arguments, &self.arguments.settings);
-        let home = self.home.clone();
-        // The database opens while the build runs.
-        let coordinator = self
-            .runtime
-            .spawn(async move { Coordinator::local(&home, Default::default()).await });
-        let mut source = Source::open(arguments, &self.home, self.interrupt)?;
-        let coordinator = self
-            .runtime
-            .block_on(coordinator)
-            .expect("opening does not panic")?;
+/// Where the tests run.
+enum Place<'a> {
+    Here(Coordinator),
+    Farm(Box<FarmRun<'a>>),
+}
 
+/// What a run has to show.
+enum Product {
+    /// The reporter has them.
+    Results(End),
+    Listing(Vec<Suite>),
+    DryRun(Box<Parcel>),
+    Detached(Box<JobStatus>),
+}
+
+impl<'a> Run<'a> {
+    fn all_batches(mut self, access: Access) -> Result<Product, Error> {
+        let (arguments, settings) = (self.arguments, &self.arguments.settings);
+        let (mut source, mut place) = self.open(access)?;
+        let failed = match arguments.failed {
+            true => Some(self.runtime.block_on(failed_classes(&place, &source))?),
+            false => None,
+        };
+        let mut held_back = Vec::new();
         while let Some(mut suites) = source.next(settings, |status| self.reporter.status(status))? {
-            if arguments.failed {
-                let failed = coordinator.failed_classes(&source.project);
-                local::retain_failed(&mut suites, self.runtime.block_on(failed)?);
+            if let Some(failed) = &failed {
+                local::retain_failed(&mut suites, failed.clone());
             }
             suites.retain(|suite| !suite.classes.is_empty());
-            if arguments.list {
-                listed.append(&mut suites);
+            if (arguments.detach || arguments.dry_run) && source.needs_verdicts() {
+                return Err(Error::Usage(
+                    "Maven's goals go past the tests, so they need verdicts that --detach and --dry-run do not wait for",
+                ));
+            }
+            if arguments.list || arguments.detach || arguments.dry_run {
+                held_back.append(&mut suites);
             }
             if suites.is_empty() {
                 continue;
             }
-            let cores = || std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN);
-            let job = Arc::new(Job {
-                project: source.project.clone(),
-                suites,
-                isolation: settings.isolation.unwrap_or_default(),
-                workers: settings.workers.unwrap_or_else(cores).get(),
-                audit: settings.audit == Some(true),
-                fail_fast: settings.fail_fast == Some(true),
-            });
-            let passed = self
-                .runtime
-                .block_on(self.one_job(&coordinator, job.clone()))?;
+            let job = self.job(suites, &place, &source)?;
+            let passed = match &mut place {
+                Place::Here(coordinator) => {
+                    (self.runtime).block_on(self.one_job(coordinator, Arc::new(job)))?
+                }
+                Place::Farm(farm) => self.runtime.block_on(farm.run(job, self.reporter))?,
+            };
             if self.interrupt.has_come() {
-                return Ok(End::Interrupted);
+                return Ok(Product::Results(End::Interrupted));
             }
-            if job.fail_fast && !passed {
-                return Ok(End::FailedFast);
+            if settings.fail_fast == Some(true) && !passed {
+                return Ok(Product::Results(End::FailedFast));
             }
             source.batch_done(passed && !arguments.failed);
         }
-        Ok(End::Complete)
+        if held_back.is_empty() || self.interrupt.has_come() {
+            return Ok(Product::Results(End::Complete));
+        }
+        let job = self.job(held_back, &place, &source)?;
+        Ok(match &mut place {
+            Place::Farm(farm) if arguments.dry_run => {
+                Product::DryRun(Box::new(farm.pack(job, self.reporter)?))
+            }
+            Place::Farm(farm) if arguments.detach => {
+                match self.runtime.block_on(farm.detach(job, self.reporter))? {
+                    Some(job) => Product::Detached(Box::new(job)),
+                    None => Product::Results(End::Interrupted),
+                }
+            }
+            _ => Product::Listing(job.suites),
+        })
+    }
+
+    fn open(&self, access: Access) -> Result<(Source, Place<'a>), Error> {
+        let home = self.home.clone();
+        let start_build = || Source::open(self.arguments, &self.home, self.interrupt);
+        if self.arguments.is_for_farm() {
+            let farm = FarmRun::open(self.arguments, access, home, self.interrupt);
+            let farm = self.runtime.block_on(farm)?;
+            return Ok((start_build()?, Place::Farm(Box::new(farm))));
+        }
+        // The database opens while the build starts.
+        let coordinator = self
+            .runtime
+            .spawn(async move { Coordinator::local(&home, Default::default()).await });
+        let source = start_build()?;
+        let coordinator = self
+            .runtime
+            .block_on(coordinator)
+            .expect("opening does not panic")?;
+        Ok((source, Place::Here(coordinator)))
+    }
+
+    fn job(&self, mut suites: Vec<Suite>, place: &Place, source: &Source) -> Result<Job, Error> {
+        let settings = &self.arguments.settings;
+        let (project, workers) = match place {
+            Place::Farm(farm) => (&farm.project, settings.workers),
+            Place::Here(_) => {
+                let variables = self.arguments.farm.variables()?;
+                for suite in &mut suites {
+                    suite.launch.environment.extend(variables.clone());
+                }
+                let cores = || std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN);
+                (
+                    &source.project,
+                    Some(settings.workers.unwrap_or_else(cores)),
+                )
+            }
+        };
+        Ok(Job {
+            project: project.clone(),
+            suites,
+            isolation: settings.isolation.unwrap_or_default(),
+            workers: workers.map_or(0, NonZeroUsize::get),
+            audit: settings.audit == Some(true),
+            fail_fast: settings.fail_fast == Some(true),
+        })
     }
 
     /// Says whether no class failed.
@@ -134,6 +233,13 @@ impl Run<'_> {
     }
 }
 
+async fn failed_classes(place: &Place<'_>, source: &Source) -> Result<Vec<ClassKey>, Error> {
+    Ok(match place {
+        Place::Here(coordinator) => coordinator.failed_classes(&source.project).await?,
+        Place::Farm(farm) => farm.failed_classes().await?,
+    })
+}
+
 fn why_no_tests(arguments: &RunArguments) -> String {
     let patterns = &arguments.settings.test;
     if arguments.failed {
@@ -147,14 +253,14 @@ fn why_no_tests(arguments: &RunArguments) -> String {
 }
 
 /// A rerun command is this one, without what selects tests or shapes the output.
-fn report_settings(arguments: &RunArguments, verbose: bool) -> furrow_report::Settings {
+pub fn report_settings(arguments: &RunArguments, verbose: bool) -> furrow_report::Settings {
     let mut words = std::env::args_os().map(|word| word.to_string_lossy().into_owned());
     let (mut rerun_prefix, mut rerun_suffix) = (Vec::new(), Vec::new());
     while let Some(word) = words.next() {
         match word.as_str() {
             "--" => rerun_suffix = [word].into_iter().chain(&mut words).collect(),
             "--test" => drop(words.next()),
-            "--failed" | "--json" => {}
+            "--detach" | "--failed" | "--json" => {}
             _ if word.starts_with("--test=") => {}
             _ => rerun_prefix.push(word),
         }

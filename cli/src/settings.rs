@@ -1,6 +1,7 @@
 //! The settings of `furrow run`: flags first, then `FURROW_*` variables, then `furrow.toml`.
 
 use std::io::ErrorKind;
+use std::mem::take;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
@@ -8,11 +9,13 @@ use std::time::Duration;
 
 use clap::builder::{BoolishValueParser, PossibleValuesParser, TypedValueParser};
 use clap::{Arg, ArgAction, Args};
+use furrow_client::Connection;
 use furrow_protocol::Isolation;
 use serde::Deserialize;
-use serde::de::IntoDeserializer;
+use serde::de::{DeserializeOwned, IntoDeserializer};
 
 use crate::error::Error;
+use crate::farm::FarmSettings;
 
 #[derive(Args)]
 pub struct RunArguments {
@@ -33,6 +36,16 @@ pub struct RunArguments {
     /// Arguments for Maven
     #[arg(last = true)]
     pub maven_args: Vec<String>,
+    #[command(flatten, next_help_heading = "On a farm")]
+    pub connection: Connection,
+    /// Submit the tests as one job, print its id, and do not wait for it
+    #[arg(long, conflicts_with_all = ["list", "dry_run"])]
+    pub detach: bool,
+    /// Build, and list all that would leave this machine, but send nothing
+    #[arg(long, conflicts_with = "list")]
+    pub dry_run: bool,
+    #[command(flatten)]
+    pub farm: FarmSettings,
 }
 
 /// Each field is a flag, a variable and a key of `furrow.toml`.
@@ -50,9 +63,9 @@ pub struct Settings {
     #[arg(long, value_name = "PATTERN", env = "FURROW_TEST")]
     pub test: Vec<String>,
     /// Reset one JVM between classes, fork one for each, or share one as it is [default: reset]
-    #[arg(long, value_name = "MODE", env = "FURROW_ISOLATION", value_parser = isolation())]
+    #[arg(long, value_name = "MODE", env = "FURROW_ISOLATION", value_parser = one_of::<Isolation>(&["reset", "fork", "none"]))]
     pub isolation: Option<Isolation>,
-    /// How many classes run at once [default: the number of cores]
+    /// How many classes run at once [default: the number of cores, or the whole farm]
     #[arg(long, value_name = "N", env = "FURROW_WORKERS")]
     pub workers: Option<NonZeroUsize>,
     /// The time limit for each class, such as 10s or 5m; 0 for none [default: the build's, or 30m]
@@ -92,18 +105,35 @@ pub struct Settings {
     /// Show Maven's output, and that of passing tests
     #[arg(long, short, env = "FURROW_VERBOSE")]
     pub verbose: Option<bool>,
+    /// The file's `[farm]` table.
+    #[arg(skip)]
+    farm: FarmSettings,
+}
+
+impl RunArguments {
+    /// Fills in what is not set from the project's `furrow.toml`, if it has one.
+    pub fn read_file(&mut self) -> Result<(), Error> {
+        let path = self.dir.join("furrow.toml");
+        let file: Result<Settings, Box<dyn std::error::Error>> =
+            match std::fs::read_to_string(&path) {
+                Ok(text) => toml::from_str(&text).map_err(Into::into),
+                Err(absent) if absent.kind() == ErrorKind::NotFound => return Ok(()),
+                Err(unreadable) => Err(unreadable.into()),
+            };
+        let mut file = file.map_err(|cause| Error::File { path, cause })?;
+        self.farm = take(&mut self.farm).or(take(&mut file.farm));
+        self.settings = take(&mut self.settings).or(file, &self.dir);
+        Ok(())
+    }
+
+    /// Whether the tests are packed for a farm.
+    pub fn is_for_farm(&self) -> bool {
+        self.connection.address().is_some() || self.detach || self.dry_run
+    }
 }
 
 impl Settings {
-    /// Fills in what is not set from the project's `furrow.toml`, if it has one.
-    pub fn or_file_in(self, dir: &Path) -> Result<Self, Error> {
-        let path = dir.join("furrow.toml");
-        let file: Result<Self, Box<dyn std::error::Error>> = match std::fs::read_to_string(&path) {
-            Ok(text) => toml::from_str(&text).map_err(Into::into),
-            Err(absent) if absent.kind() == ErrorKind::NotFound => return Ok(self),
-            Err(unreadable) => Err(unreadable.into()),
-        };
-        let file = file.map_err(|cause| Error::File { path, cause })?;
+    fn or(self, file: Self, dir: &Path) -> Self {
         // Paths in the file start at its folder.
         let inside = |path: PathBuf| dir.join(path);
         let entries_inside = |entries: String| {
@@ -112,7 +142,7 @@ impl Settings {
                 .map(|it| dir.join(it).display().to_string());
             Vec::from_iter(entries).join(":")
         };
-        Ok(Self {
+        Self {
             classpath: self.classpath.or(file.classpath.map(entries_inside)),
             tests: or_list(self.tests, file.tests.into_iter().map(inside).collect()),
             test: or_list(self.test, file.test),
@@ -127,7 +157,8 @@ impl Settings {
             audit: self.audit.or(file.audit),
             fail_fast: self.fail_fast.or(file.fail_fast),
             verbose: self.verbose.or(file.verbose),
-        })
+            farm: file.farm,
+        }
     }
 }
 
@@ -151,6 +182,12 @@ pub fn absolute(path: &Path) -> Result<PathBuf, Error> {
 #[serde(try_from = "String")]
 pub struct TimeLimit(pub Option<Duration>);
 
+impl TimeLimit {
+    pub fn or_for_ever(self) -> Duration {
+        self.0.unwrap_or(Duration::MAX)
+    }
+}
+
 impl FromStr for TimeLimit {
     type Err = humantime::DurationError;
 
@@ -169,16 +206,23 @@ impl TryFrom<String> for TimeLimit {
     }
 }
 
-fn isolation() -> impl TypedValueParser<Value = Isolation> {
+/// Reads a flag's value by the names that it has in files and on the wire.
+pub fn one_of<T>(names: &'static [&'static str]) -> impl TypedValueParser<Value = T>
+where
+    T: DeserializeOwned + Clone + Send + Sync + 'static,
+{
     let parse = |name: String| -> Result<_, serde::de::value::Error> {
-        Isolation::deserialize(name.into_deserializer())
+        T::deserialize(name.into_deserializer())
     };
-    PossibleValuesParser::new(["reset", "fork", "none"]).try_map(parse)
+    PossibleValuesParser::new(names).try_map(parse)
 }
 
 /// A switch stays unset unless given, so that the file can set it and `--audit=false` can clear it.
-fn as_switch(setting: Arg) -> Arg {
-    if !matches!(setting.get_id().as_str(), "audit" | "fail_fast" | "verbose") {
+pub fn as_switch(setting: Arg) -> Arg {
+    if !matches!(
+        setting.get_id().as_str(),
+        "audit" | "docker" | "fail_fast" | "verbose"
+    ) {
         return setting;
     }
     setting
@@ -191,6 +235,6 @@ fn as_switch(setting: Arg) -> Arg {
         .hide_possible_values(true)
 }
 
-fn or_list<T>(given: Vec<T>, otherwise: Vec<T>) -> Vec<T> {
+pub fn or_list<T>(given: Vec<T>, otherwise: Vec<T>) -> Vec<T> {
     if given.is_empty() { otherwise } else { given }
 }

@@ -1,17 +1,13 @@
 //! Where a run's suites come from: a Maven build, or a class path.
 
 use std::path::Path;
-use std::time::Duration;
 
-use furrow_build::{Maven, Options, from_class_path, split_class_path};
+use furrow_build::{DEFAULT_TIMEOUT, Maven, Options, from_class_path, split_class_path};
 use furrow_protocol::Suite;
 
 use crate::error::Error;
 use crate::interrupt::Interrupt;
 use crate::settings::{RunArguments, Settings, absolute};
-
-/// A hang must end some time, but no sound class should meet this.
-const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30 * 60);
 
 pub struct Source {
     /// The key of the history.
@@ -45,7 +41,7 @@ impl Source {
             waive: settings.waive.clone(),
             maven_args: maven_args.clone(),
             verbose: settings.verbose == Some(true),
-            without_maven_environment: false,
+            without_maven_environment: arguments.is_for_farm(),
         };
         let origin = match (&settings.classpath, &settings.tests[..]) {
             (None, []) => {
@@ -105,6 +101,11 @@ impl Source {
             suite.reports_dir = reports.clone().or(suite.reports_dir.take());
         }
         Ok(batch)
+    }
+
+    /// Whether the build would stop at tests that have not passed, as `install` does.
+    pub fn needs_verdicts(&self) -> bool {
+        matches!(&self.origin, Origin::Maven(maven) if maven.goes_past_tests())
     }
 
     /// Says whether the last batch passed. The build goes past its tests only if all did.

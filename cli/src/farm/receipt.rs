@@ -1,0 +1,55 @@
+//! What a run remembers of a job, so that `furrow wait` need not take the farm's word for where to
+//! write.
+
+use std::fs;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use furrow_protocol::{Digest, JobStatus};
+use furrow_shipment::OutputRule;
+use serde::{Deserialize, Serialize};
+
+use super::Farm;
+
+const KEPT_FOR: Duration = Duration::from_secs(30 * 24 * 3600);
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Receipt {
+    pub report_folders: Vec<PathBuf>,
+    pub outputs: Vec<OutputRule>,
+    /// The command that reruns a test: the words before `--test PATTERN`, and those after.
+    pub rerun: (Vec<String>, Vec<String>),
+}
+
+impl Receipt {
+    pub fn load(home: &Path, farm: &Farm, job: &JobStatus) -> Option<Self> {
+        serde_json::from_slice(&fs::read(path(home, farm, job)).ok()?).ok()
+    }
+
+    /// A job runs just as well without one.
+    pub fn save(&self, home: &Path, farm: &Farm, job: &JobStatus) {
+        let path = path(home, farm, job);
+        let folder = path.with_file_name("");
+        let save = || {
+            fs::create_dir_all(&folder)?;
+            for old in fs::read_dir(&folder)?.flatten() {
+                let written = old.metadata().and_then(|it| it.modified());
+                if written.is_ok_and(|it| it.elapsed().is_ok_and(|age| age > KEPT_FOR)) {
+                    drop(fs::remove_file(old.path()));
+                }
+            }
+            let mut file = tempfile::NamedTempFile::new_in(&folder)?;
+            file.write_all(&serde_json::to_vec(self)?)?;
+            std::io::Result::Ok(file.persist(&path)?)
+        };
+        drop(save());
+    }
+}
+
+/// A farm with a new database gives out the same ids again.
+fn path(home: &Path, farm: &Farm, job: &JobStatus) -> PathBuf {
+    let key = format!("{} {} {}", farm.client.address(), job.id, job.submitted_at);
+    let name = Digest::of(key.as_bytes()).to_string();
+    home.join("receipts").join(name)
+}
