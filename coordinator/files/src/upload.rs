@@ -36,12 +36,12 @@ impl Upload {
         })
     }
 
-    /// Reads one file, and gives its digest and size. Fails if it does not have the claimed digest.
+    /// Reads one file. Fails if it does not have the claimed digest.
     pub async fn add<E: From<Error>>(
         &mut self,
-        claimed: Option<Digest>,
+        claimed: Digest,
         chunks: impl Stream<Item = Result<Bytes, E>>,
-    ) -> Result<(Digest, u64), E> {
+    ) -> Result<(), E> {
         let mut chunks = pin!(chunks);
         let (start, mut digester) = (self.written, Digester::default());
         while let Some(chunk) = chunks.try_next().await? {
@@ -53,11 +53,11 @@ impl Upload {
             self.writer.write(&chunk).await?;
         }
         let digest = digester.finish();
-        if let Some(claimed) = claimed.filter(|it| *it != digest) {
+        if digest != claimed {
             return Err(Error::wrong_digest(claimed, digest).into());
         }
         self.places.insert(digest, start..self.written);
-        Ok((digest, self.written - start))
+        Ok(())
     }
 
     /// When this returns, the files are durable, and granted to whoever uploaded them.

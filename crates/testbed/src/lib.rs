@@ -1,11 +1,13 @@
 //! Starts the servers that tests and benchmarks need. Whatever goes wrong here is a panic.
 
 mod postgres;
+mod s3;
 
 use std::net::{Ipv4Addr, TcpListener};
 use std::sync::Mutex;
 
 pub use postgres::Postgres;
+pub use s3::S3;
 
 /// A loopback port that nothing listens on, and that this process has not been given before.
 ///

@@ -159,7 +159,7 @@ async fn upload_files(
     while let Some(part) = form.next().await? {
         let digest = (part.name().parse())
             .map_err(|why| Problem::invalid(format!("a part is not named by a digest: {why}")))?;
-        upload.add(Some(digest), part.chunks()).await?;
+        upload.add(digest, part.chunks()).await?;
     }
     upload.finish().await?;
     Ok(StatusCode::NO_CONTENT)
@@ -270,7 +270,7 @@ async fn store(mut upload: Upload, digest: Digest, body: Body) -> Result<StatusC
         return Err(Problem::too_large(MAX_FILE_BYTES));
     }
     let chunks = (body.into_data_stream()).map_err(|it| Problem::unreadable(&it));
-    upload.add(Some(digest), chunks).await?;
+    upload.add(digest, chunks).await?;
     upload.finish().await?;
     Ok(StatusCode::NO_CONTENT)
 }

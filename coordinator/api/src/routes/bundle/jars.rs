@@ -95,7 +95,7 @@ async fn store(files: &Files, token: i64, digest: Digest, path: PathBuf) -> Resu
     let file = File::open(path).await.map_err(trouble)?;
     let chunks = ReaderStream::with_capacity(file, CHUNK_BYTES).map_err(trouble);
     let mut upload = files.upload(token).await?;
-    upload.add(Some(digest), chunks).await?;
+    upload.add(digest, chunks).await?;
     Ok(upload.finish().await?)
 }
 
