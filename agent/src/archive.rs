@@ -4,7 +4,7 @@
 //! would change which resources tests find first. So a jar with only their classes goes there.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs::{self, File};
+use std::fs;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -15,6 +15,8 @@ use furrow_protocol::Launch;
 use furrow_reset::is_kept_jar;
 use rawzip::ZipArchiveWriter;
 use tempfile::TempPath;
+
+use crate::home::{ARCHIVES, Home};
 
 const JUNIT_PACKAGES: [&str; 3] = ["junit/", "org/junit/", "org/opentest4j/"];
 
@@ -88,7 +90,7 @@ impl Archive {
         junit_jars
             .iter()
             .for_each(|jar| jar.digest().hash(&mut key));
-        let stem = home.join(format!("archives/{:016x}", key.finish()));
+        let stem = home.join(format!("{ARCHIVES}/{:016x}", key.finish()));
         let (jar, file) = (stem.with_extension("jar"), stem.with_extension("jsa"));
         Some(Self {
             jar,
@@ -122,9 +124,10 @@ impl Archive {
     }
 
     /// Writes the jar. Gives the launch of a JVM that dumps the archive as it exits, and where to.
-    pub fn training(&self, suite: &Launch) -> io::Result<(Launch, TempPath)> {
-        furrow_jvm::write_once(&self.jar, &self.merge_jars().map_err(io::Error::other)?)?;
-        let dir = self.file.with_file_name("");
+    pub fn training(&self, suite: &Launch, home: &Home) -> io::Result<(Launch, TempPath)> {
+        let jar = self.merge_jars().map_err(io::Error::other)?;
+        home.keep(ARCHIVES, &name_of(&self.jar), &jar)?;
+        let dir = home.scratch.clone();
         let dump = tempfile::NamedTempFile::new_in(&dir)?.into_temp_path();
         let launch = Launch {
             java: suite.java.clone(),
@@ -141,14 +144,13 @@ impl Archive {
     }
 
     /// Puts the dump in place. An empty file records that this JDK cannot make one.
-    pub fn keep(&self, dump: TempPath, is_whole: bool) -> io::Result<()> {
-        if is_whole && dump.exists() {
-            // A JVM would crash on one that a power cut had left half written.
-            File::open(&dump)?.sync_all()?;
-            Ok(dump.persist(&self.file)?)
-        } else {
-            fs::write(&self.file, [])
-        }
+    pub fn keep(&self, dump: TempPath, is_whole: bool, home: &Home) -> io::Result<()> {
+        let contents = fs::read(dump).ok().filter(|_| is_whole);
+        home.keep(
+            ARCHIVES,
+            &name_of(&self.file),
+            &contents.unwrap_or_default(),
+        )
     }
 
     fn merge_jars(&self) -> Result<Vec<u8>, Box<dyn std::error::Error + Send + Sync>> {
@@ -191,4 +193,8 @@ impl Archive {
         )?;
         Ok(merged.finish()?)
     }
+}
+
+fn name_of(file: &Path) -> String {
+    file.file_name().unwrap_or_default().display().to_string()
 }

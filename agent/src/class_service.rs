@@ -5,6 +5,7 @@
 
 use std::collections::HashMap;
 use std::io::{self, BufReader, Read, Write};
+use std::sync::{Arc, Mutex};
 
 use furrow_reset::{Doubt, HookSite, Loader, Rewriter, Rewritten, add_hooks};
 
@@ -12,14 +13,34 @@ use furrow_reset::{Doubt, HookSite, Loader, Rewriter, Rewritten, add_hooks};
 const MAX_NUMBERS: usize = 1 << 17;
 const MAX_CLASS_BYTES: u64 = 64 << 20;
 
+/// Holds a JVM's rewriter, which changes if the JVM was started before its classes came.
+#[derive(Clone)]
+pub struct Desk(Arc<Mutex<Arc<Rewriter>>>);
+
+impl Desk {
+    pub fn new(rewriter: Arc<Rewriter>) -> Self {
+        Self(Arc::new(Mutex::new(rewriter)))
+    }
+
+    pub fn replace(&self, rewriter: Arc<Rewriter>) {
+        *self.0.lock().expect("no panic while locked") = rewriter;
+    }
+
+    pub fn rewriter(&self) -> Arc<Rewriter> {
+        self.0.lock().expect("no panic while locked").clone()
+    }
+}
+
 /// Returns when the JVM closes its end.
-pub fn serve(requests: impl Read, mut replies: impl Write, rewriter: &Rewriter) -> io::Result<()> {
+pub fn serve(requests: impl Read, mut replies: impl Write, desk: &Desk) -> io::Result<()> {
     let mut requests = Requests(BufReader::with_capacity(1 << 16, requests));
     let mut numbers = Numbers::default();
     loop {
         let rewritten = match requests.take()? {
-            [0] => rewriter.rewrite(&requests.class()?, Loader::Application),
-            [1] => rewriter.rewrite(&requests.class()?, Loader::Other),
+            [0] => desk
+                .rewriter()
+                .rewrite(&requests.class()?, Loader::Application),
+            [1] => desk.rewriter().rewrite(&requests.class()?, Loader::Other),
             _ => {
                 let sites = requests.sites()?;
                 match add_hooks(&requests.class()?, &sites) {

@@ -17,7 +17,7 @@ use crate::wire;
 /// furrow's own flags are added first, so that the user's win.
 pub struct JavaCommand<'a> {
     launch: &'a Launch,
-    fork_number: String,
+    fork_number: usize,
     command: Command,
     /// What goes before the project's class path.
     pub own_class_path: Vec<PathBuf>,
@@ -29,7 +29,6 @@ pub struct Prepared {
     pub command: Command,
     pub pipes: Pipes,
     pub resets: bool,
-    /// The first thing to tell the runner.
     pub setup: Vec<u8>,
 }
 
@@ -45,7 +44,7 @@ impl<'a> JavaCommand<'a> {
     pub fn new(launch: &'a Launch, runner_jar: &Path, fork_number: usize) -> Self {
         Self {
             launch,
-            fork_number: fork_number.to_string(),
+            fork_number,
             command: Command::new(&launch.java),
             own_class_path: vec![runner_jar.to_owned()],
             resets: false,
@@ -90,7 +89,7 @@ impl<'a> JavaCommand<'a> {
             resets,
             ..
         } = self;
-        let expand = |text: &str| text.replace(FORK_NUMBER, &fork_number);
+        let expand = |text: &str| with_number(text, fork_number);
         command.args(launch.jvm_args.iter().map(|it| expand(it)));
         command
             .args([&class_path, "furrow.runner.Main"])
@@ -109,14 +108,6 @@ impl<'a> JavaCommand<'a> {
             };
         }
 
-        let mut properties =
-            BTreeMap::from([("java.class.path".to_owned(), join(&launch.class_path))]);
-        properties.extend(
-            launch
-                .properties
-                .iter()
-                .map(|(key, value)| (key.clone(), expand(value))),
-        );
         let commands = Some(Sender::from_owned_fd(commands.into())?);
         Ok(Prepared {
             command,
@@ -127,7 +118,7 @@ impl<'a> JavaCommand<'a> {
                 stderr,
             },
             resets,
-            setup: wire::setup(resets, launch.assertions, &properties, framework),
+            setup: setup(launch, framework, fork_number, resets),
         })
     }
 
@@ -155,6 +146,19 @@ impl<'a> JavaCommand<'a> {
         self.command.preserved_fds(vec![descriptor]);
         path
     }
+}
+
+/// The first thing to tell the runner.
+pub fn setup(launch: &Launch, framework: &Framework, fork_number: usize, resets: bool) -> Vec<u8> {
+    let mut properties = BTreeMap::from([("java.class.path".to_owned(), join(&launch.class_path))]);
+    for (key, value) in &launch.properties {
+        properties.insert(key.clone(), with_number(value, fork_number));
+    }
+    wire::setup(resets, launch.assertions, &properties, framework)
+}
+
+fn with_number(text: &str, fork_number: usize) -> String {
+    text.replace(FORK_NUMBER, &fork_number.to_string())
 }
 
 /// The flags that the user gives a JVM, on its command line or through its environment.

@@ -20,6 +20,8 @@ struct State {
     present: Vec<Occupant>,
     /// Classes that wait to be alone. They go before any that came later.
     waiting_alone: usize,
+    /// Whether a JVM of furrow's own runs, which is no class's neighbour but does take a core.
+    has_chore: bool,
 }
 
 struct Occupant {
@@ -33,13 +35,16 @@ impl Floor {
     /// Waits until the lease may run beside what is running. Each worker holds one place at most.
     pub async fn enter(&self, worker: usize, lease: &Lease) {
         self.state().waiting_alone += usize::from(lease.alone);
-        loop {
-            let changed = self.changed.notified();
-            if self.state().try_enter(worker, lease) {
-                return;
-            }
-            changed.await;
-        }
+        self.wait_until(|state| state.try_enter(worker, lease))
+            .await;
+    }
+
+    /// Does one chore at a time, and never beside a class that must be alone.
+    pub async fn do_chore(&self, chore: impl Future) {
+        self.wait_until(State::try_begin_chore).await;
+        chore.await;
+        self.state().has_chore = false;
+        self.changed.notify_waiters();
     }
 
     /// Gives the classes that ran meanwhile.
@@ -53,17 +58,36 @@ impl Floor {
         left.map_or(Vec::new(), |it| it.neighbours)
     }
 
+    async fn wait_until(&self, succeeds: impl Fn(&mut State) -> bool) {
+        loop {
+            let changed = self.changed.notified();
+            if succeeds(&mut self.state()) {
+                return;
+            }
+            changed.await;
+        }
+    }
+
     fn state(&self) -> std::sync::MutexGuard<'_, State> {
         self.state.lock().expect("no panic while locked")
     }
 }
 
 impl State {
+    fn try_begin_chore(&mut self) -> bool {
+        let is_free = !self.has_chore
+            && self.waiting_alone == 0
+            && !self.present.iter().any(|it| it.lease.alone);
+        self.has_chore |= is_free;
+        is_free
+    }
+
     fn try_enter(&mut self, worker: usize, lease: &Lease) -> bool {
         let avoids = |a: &Lease, b: &Lease| a.alone || a.avoid.contains(&b.class.name);
         let mut present = self.present.iter().map(|it| &it.lease);
         if present.any(|it| avoids(it, lease) || avoids(lease, it))
             || self.waiting_alone > 0 && !lease.alone
+            || self.has_chore && lease.alone
         {
             return false;
         }

@@ -32,14 +32,19 @@ fn likely_heap_bytes(launch: &Launch) -> u64 {
             .iter()
             .rev()
             .find_map(|it| it.strip_prefix(flag))?;
-        let digits = size.trim_end_matches(char::is_alphabetic);
-        let unit = ["", "k", "m", "g", "t"]
-            .iter()
-            .position(|it| it.eq_ignore_ascii_case(&size[digits.len()..]))?;
-        digits.parse::<u64>().ok()?.checked_mul(1 << (10 * unit))
+        parse_size(size)
     };
     let likely = size("-Xmx").map_or(LIKELY_HEAP_BYTES, |it| it.min(LIKELY_HEAP_BYTES));
     likely.max(size("-Xms").unwrap_or_default())
+}
+
+/// Reads a size as a JVM does, such as `512m`.
+pub fn parse_size(size: &str) -> Option<u64> {
+    let digits = size.trim_end_matches(char::is_alphabetic);
+    let unit = ["", "k", "m", "g", "t"]
+        .iter()
+        .position(|it| it.eq_ignore_ascii_case(&size[digits.len()..]))?;
+    digits.parse::<u64>().ok()?.checked_mul(1 << (10 * unit))
 }
 
 /// Adds up what a job's JVMs cost.

@@ -80,6 +80,11 @@ impl Jvm {
         })
     }
 
+    /// For a JVM that has not been booted.
+    pub fn replace_setup(&mut self, setup: Vec<u8>) {
+        self.setup = Some(setup);
+    }
+
     pub fn is_alive(&mut self) -> bool {
         matches!(self.child.try_wait(), Ok(None))
     }

@@ -2,17 +2,18 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex, OnceLock, Weak};
-use std::time::Duration;
 
 use furrow_bytecode::{ClassPath, RootCache};
-use furrow_protocol::{Framework, Isolation, Job, Launch, TestClass};
+use furrow_protocol::{Isolation, Job, Launch};
 use furrow_reset::{Rewriter, is_kept_agent};
 use tokio::sync::mpsc;
 
-use crate::archive::{Archive, SAMPLES};
+use crate::archive::Archive;
+use crate::class_service::Desk;
 use crate::command::{JavaCommand, users_flags};
+use crate::home::{Home, REWRITTEN};
 use crate::host::{Meter, jvms_that_fit};
 use crate::jvm::Jvm;
 use crate::{Error, class_service};
@@ -21,7 +22,6 @@ use crate::{Error, class_service};
 const CLASSES_WORTH_AN_ARCHIVE: usize = 10;
 /// For each worker.
 const CLASSES_WORTH_A_SPARE: usize = 10;
-const TRAINING_LIMIT: Duration = Duration::from_secs(60);
 
 /// What decides whether one JVM can stand in for another.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -34,6 +34,12 @@ pub struct Kind {
 }
 
 impl Kind {
+    /// A JVM that is fit for a long life can lead a short one too.
+    pub fn serves(self, wanted: Self) -> bool {
+        (self.suite, self.is_plain) == (wanted.suite, wanted.is_plain)
+            && self.is_brief <= wanted.is_brief
+    }
+
     pub fn usual(suite: usize, is_brief: bool) -> Self {
         Self {
             suite,
@@ -51,12 +57,12 @@ pub struct Launcher {
     allows_spares: bool,
     has_idle_cores: bool,
     pub meter: Arc<Meter>,
-    home: PathBuf,
-    runner_jar: PathBuf,
+    pub home: Home,
+    pub runner_jar: PathBuf,
     reset_jar: PathBuf,
     suites: Vec<Shared>,
     suite_sizes: Vec<usize>,
-    roots: RootCache,
+    roots: Arc<RootCache>,
     /// Differs between builds of furrow, so that none trusts another's rewriting.
     version: u64,
     /// Takes the suites whose archive has yet to be made.
@@ -87,32 +93,40 @@ impl Shared {
 }
 
 impl Launcher {
+    /// It takes over the open jars and the meter of a `predecessor`, whose JVMs it may get.
     pub fn new(
-        home: &Path,
+        home: Home,
         job: Arc<Job>,
         suite_sizes: Vec<usize>,
         untrained: mpsc::UnboundedSender<usize>,
+        predecessor: Option<&Self>,
     ) -> io::Result<Self> {
         let fit = jvms_that_fit(job.suites.iter().map(|suite| &suite.launch));
         let workers = job.workers.min(fit).max(1);
-        let binary = std::env::current_exe()?.metadata()?;
+        // A sandbox does not show the binary at its own path.
+        let binary = match cfg!(target_os = "linux") {
+            true => std::fs::metadata("/proc/self/exe")?,
+            false => std::env::current_exe()?.metadata()?,
+        };
+        let roots = predecessor.map_or_else(Arc::default, |it| it.roots.clone());
+        roots.forget_folders();
         let mut version = DefaultHasher::new();
         (binary.len(), binary.modified()?).hash(&mut version);
         Ok(Self {
             workers,
             allows_spares: fit >= 2 * workers,
             has_idle_cores: std::thread::available_parallelism().is_ok_and(|it| it.get() > workers),
-            meter: Arc::default(),
-            home: home.to_owned(),
-            runner_jar: furrow_jvm::RUNNER.install(home)?,
-            reset_jar: furrow_jvm::RESET.install(home)?,
+            meter: predecessor.map_or_else(Arc::default, |it| it.meter.clone()),
+            runner_jar: furrow_jvm::RUNNER.install(&home.dir)?,
+            reset_jar: furrow_jvm::RESET.install(&home.dir)?,
+            home,
             suites: job
                 .suites
                 .iter()
                 .map(|it| Shared::new(&it.launch))
                 .collect(),
             suite_sizes,
-            roots: RootCache::default(),
+            roots,
             version: version.finish(),
             untrained,
             job,
@@ -121,50 +135,33 @@ impl Launcher {
 
     /// Returns at once. The JVM boots while the caller does other things.
     pub fn start(&self, kind: Kind, fork_number: usize) -> Result<Jvm, Error> {
+        let desk = (!kind.is_plain).then(|| self.desk(kind.suite)).flatten();
+        self.start_at(desk, kind, fork_number)
+    }
+
+    /// What a JVM of the suite needs, if it is to be reset.
+    pub fn desk(&self, suite: usize) -> Option<Desk> {
+        (self.isolation(suite).0 == Isolation::Reset).then(|| Desk::new(self.rewriter(suite)))
+    }
+
+    pub fn start_at(
+        &self,
+        desk: Option<Desk>,
+        kind: Kind,
+        fork_number: usize,
+    ) -> Result<Jvm, Error> {
         let suite = &self.job.suites[kind.suite];
         let mut command = JavaCommand::new(&suite.launch, &self.runner_jar, fork_number);
         let additions = match kind.is_plain {
             true => Ok(()),
-            false => self.add_own_parts(&mut command, kind),
+            false => self.add_own_parts(&mut command, kind, desk),
         };
-        let prepared = additions.and_then(|()| command.finish(&suite.framework, &self.home));
+        let prepared =
+            additions.and_then(|()| command.finish(&suite.framework, &self.home.scratch));
         Jvm::spawn(
             prepared.map_err(Error::host("prepare a JVM"))?,
             self.meter.clone(),
         )
-    }
-
-    /// Makes the suite's archive, unless that has been done.
-    pub async fn train(&self, suite: usize) -> Result<(), Error> {
-        let Some(archive) = self.archive(suite).filter(|it| it.is_untried()) else {
-            return Ok(());
-        };
-        let suite = &self.job.suites[suite];
-        let failed = || Error::host("make a class data archive");
-        let (launch, dump) = archive.training(&suite.launch).map_err(failed())?;
-        let mut command = JavaCommand::new(&launch, &self.runner_jar, 0);
-        command.add_flags([self.boot_class_path()]);
-        let framework = Framework {
-            provider: suite.framework.provider,
-            ..Framework::default()
-        };
-        let prepared = command.finish(&framework, &self.home).map_err(failed())?;
-        let mut jvm = Jvm::spawn(prepared, Arc::default())?;
-        if jvm.boot().await.is_ok() {
-            for name in SAMPLES.map(str::to_owned) {
-                jvm.run(
-                    &TestClass {
-                        name,
-                        ..TestClass::default()
-                    },
-                    Some(TRAINING_LIMIT),
-                )
-                .await;
-            }
-        }
-        archive
-            .keep(dump, jvm.close(TRAINING_LIMIT).await)
-            .map_err(failed())
     }
 
     /// Whether a worker that has used up so many JVMs of a kind should have the next one waiting. A
@@ -183,9 +180,13 @@ impl Launcher {
         }
     }
 
-    fn add_own_parts(&self, command: &mut JavaCommand, kind: Kind) -> io::Result<()> {
+    fn add_own_parts(
+        &self,
+        command: &mut JavaCommand,
+        kind: Kind,
+        desk: Option<Desk>,
+    ) -> io::Result<()> {
         let suite = kind.suite;
-        let rewriter = (self.isolation(suite).0 == Isolation::Reset).then(|| self.rewriter(suite));
         let chooses_compiler = |flag: &String| flag.contains("Tiered") || flag.contains("JVMCI");
         if kind.is_brief
             && !users_flags(&self.job.suites[suite].launch)
@@ -205,28 +206,31 @@ impl Launcher {
             command.add_flags(flags);
             command.own_class_path.push(archive.jar.clone());
         }
-        if let Some(rewriter) = rewriter {
+        if let Some(desk) = desk {
+            let home = self.home.clone();
             let (requests, replies) = command.add_reset_agent(&self.reset_jar)?;
             // The runtime waits for such a task as it shuts down, so the cache is saved before the exit.
             tokio::task::spawn_blocking(move || {
-                let _until_closed = class_service::serve(requests, replies, &rewriter);
+                let _until_closed = class_service::serve(requests, replies, &desk);
                 // Without the cache the next run is only slower.
-                let _ = rewriter.save();
+                let _ = desk
+                    .rewriter()
+                    .save(|file, contents| home.keep(REWRITTEN, file, contents));
             });
         }
         Ok(())
     }
 
     /// Only reset needs it, but an archive fits only the boot class path that it was made with.
-    fn boot_class_path(&self) -> String {
+    pub fn boot_class_path(&self) -> String {
         format!("-Xbootclasspath/a:{}", self.reset_jar.display())
     }
 
-    fn archive(&self, suite: usize) -> Option<&Archive> {
+    pub fn archive(&self, suite: usize) -> Option<&Archive> {
         let find = || {
             let (launch, rewriter) = (&self.job.suites[suite].launch, self.rewriter(suite));
             let own_jars = [&*self.runner_jar, &self.reset_jar];
-            let archive = Archive::of(launch, rewriter.class_path(), &own_jars, &self.home)?;
+            let archive = Archive::of(launch, rewriter.class_path(), &own_jars, &self.home.dir)?;
             let classes: usize = self.suite_sizes.iter().sum();
             if classes >= CLASSES_WORTH_AN_ARCHIVE && archive.is_untried() {
                 let _ = self.untrained.send(suite);
@@ -236,7 +240,7 @@ impl Launcher {
         self.suites[suite].archive.get_or_init(find).as_ref()
     }
 
-    fn rewriter(&self, suite: usize) -> Arc<Rewriter> {
+    pub fn rewriter(&self, suite: usize) -> Arc<Rewriter> {
         let mut known = self.suites[suite]
             .rewriter
             .lock()
@@ -255,7 +259,7 @@ impl Launcher {
             let class_path = ClassPath::open(&paths, launch.java_version, &self.roots);
             let rewriter = Arc::new(Rewriter::new(
                 class_path,
-                self.home.join("rewritten"),
+                self.home.dir.join(REWRITTEN),
                 self.version,
             ));
             *known = Arc::downgrade(&rewriter);

@@ -7,6 +7,7 @@ mod command;
 mod deadline;
 mod floor;
 mod gauge;
+mod home;
 mod host;
 mod jvm;
 mod launcher;
@@ -15,6 +16,8 @@ mod recorder;
 mod relay;
 mod replay;
 mod seat;
+mod standby;
+mod trainer;
 mod wire;
 mod worker;
 
@@ -27,8 +30,13 @@ use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 
 use crate::floor::Floor;
-use crate::launcher::Launcher;
+pub use crate::home::{ARCHIVES, Home, Keeper, REWRITTEN};
+pub use crate::host::parse_size;
+use crate::launcher::{Kind, Launcher};
 use crate::relay::Relay;
+use crate::seat::Seat;
+pub use crate::standby::Standby;
+use crate::trainer::train;
 use crate::worker::Worker;
 
 #[derive(Debug, thiserror::Error)]
@@ -68,19 +76,59 @@ impl From<&Error> for Trouble {
 pub struct Agent {
     launcher: Arc<Launcher>,
     untrained: mpsc::UnboundedReceiver<usize>,
+    standby: Option<Standby>,
 }
 
 impl Agent {
     /// `job.workers` is how many this host may use. The job's classes come with the leases.
     pub fn new(home: &Path, job: Arc<Job>, suite_sizes: Vec<usize>) -> Result<Self, Error> {
+        Self::with_home(Home::writable(home), job, suite_sizes, None)
+    }
+
+    /// An agent whose tests could tamper with an archive, and which so makes none beside them. It
+    /// uses the standby's JVMs if it can.
+    pub fn confined(
+        home: Home,
+        job: Arc<Job>,
+        suite_sizes: Vec<usize>,
+        standby: Option<Standby>,
+    ) -> Result<Self, Error> {
+        let mut agent = Self::with_home(home, job, suite_sizes, standby)?;
+        agent.untrained.close();
+        Ok(agent)
+    }
+
+    fn with_home(
+        home: Home,
+        job: Arc<Job>,
+        suite_sizes: Vec<usize>,
+        standby: Option<Standby>,
+    ) -> Result<Self, Error> {
         let (sender, untrained) = mpsc::unbounded_channel();
-        let launcher = Launcher::new(home, job, suite_sizes, sender)
+        let standby = standby.filter(Standby::is_current);
+        let predecessor = standby.as_ref().map(|it| &*it.launcher);
+        let launcher = Launcher::new(home, job, suite_sizes, sender, predecessor)
             .map_err(Error::host("write to furrow's home"))?;
         let launcher = Arc::new(launcher);
         Ok(Self {
+            standby: standby.and_then(|it| it.pass_to(&launcher)),
             launcher,
             untrained,
         })
+    }
+
+    /// Makes the suite's class data archive now, unless that has been tried.
+    pub async fn train(&self, suite: usize) {
+        train(&self.launcher, suite).await;
+    }
+
+    /// Starts JVMs for a job like this one, if the suite's flags allow it.
+    pub fn stand_by(self, suite: usize, is_brief: bool) -> Option<Standby> {
+        Standby::start(self.launcher, Kind::usual(suite, is_brief))
+    }
+
+    pub fn has_standby(&self) -> bool {
+        self.standby.is_some()
     }
 
     /// Works until the coordinator ends the shift, or until `leave` has come and the classes that
@@ -112,11 +160,15 @@ impl Agent {
     async fn work(&mut self, relay: &Arc<Relay>, fork_numbers: &[usize]) -> Result<(), Error> {
         let floor = Arc::new(Floor::default());
         let (mut workers, mut trainer) = (JoinSet::new(), JoinSet::new());
+        let numbers = Arc::<[usize]>::from(fork_numbers);
         for &number in fork_numbers.iter().take(self.launcher.workers) {
-            let worker = Worker::new(number, self.launcher.clone(), floor.clone());
+            let mut seat = Seat::new(self.launcher.clone(), number);
+            seat.spare = self.standby.as_mut().and_then(|it| it.take(number));
+            let worker = Worker::new(seat, floor.clone(), numbers.clone());
             workers.spawn(worker.serve(relay.clone()));
         }
-        // Archives are made one at a time beside the tests. Without one, JVMs only start slower.
+        self.standby = None;
+        // Archives are made one at a time beside the tests.
         loop {
             tokio::select! {
                 ended = workers.join_next() => match ended {
@@ -124,8 +176,8 @@ impl Agent {
                     None => break,
                 },
                 Some(suite) = self.untrained.recv(), if trainer.is_empty() => {
-                    let launcher = self.launcher.clone();
-                    trainer.spawn(async move { launcher.train(suite).await });
+                    let (launcher, floor) = (self.launcher.clone(), floor.clone());
+                    trainer.spawn(async move { floor.do_chore(train(&launcher, suite)).await });
                 }
                 Some(_) = trainer.join_next() => {}
             }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use furrow_protocol::{Attempt, Lease, Neighbour, Outcome, TestClass};
+use furrow_protocol::{Attempt, Lease, MAX_WORKERS, Neighbour, Outcome, TestClass};
 use tokio::task::JoinSet;
 
 use crate::Error;
@@ -29,23 +29,26 @@ pub async fn run_after(
     attempt
 }
 
+/// `fork_numbers` are the shift's.
 pub async fn run_beside(
     seat: &mut Seat,
+    fork_numbers: &[usize],
     neighbours: &[Neighbour],
     lease: &Lease,
 ) -> Result<Attempt, Error> {
     for _ in 1..RACES {
-        let (attempt, neighbour_failed) = race(seat, neighbours, lease).await?;
+        let (attempt, neighbour_failed) = race(seat, fork_numbers, neighbours, lease).await?;
         if !neighbour_failed || attempt.run.outcome() == Outcome::Failed {
             return Ok(attempt);
         }
     }
-    Ok(race(seat, neighbours, lease).await?.0)
+    Ok(race(seat, fork_numbers, neighbours, lease).await?.0)
 }
 
 /// Also says whether a neighbour failed.
 async fn race(
     seat: &mut Seat,
+    fork_numbers: &[usize],
     neighbours: &[Neighbour],
     lease: &Lease,
 ) -> Result<(Attempt, bool), Error> {
@@ -58,7 +61,7 @@ async fn race(
     }
     let done = Arc::new(AtomicBool::new(false));
     let (mut others, mut under_way) = (JoinSet::new(), Vec::new());
-    let numbers = (1..).filter(|&number| number != seat.fork_number);
+    let numbers = borrowed_numbers(seat.fork_number, fork_numbers);
     for (number, classes) in numbers.zip(by_worker.into_values()) {
         let other = seat.another(number);
         under_way.push(other.test_started.subscribe());
@@ -77,6 +80,13 @@ async fn race(
         .into_iter()
         .collect::<Result<Vec<_>, _>>()?;
     Ok((attempt?, failures.contains(&true)))
+}
+
+/// The shift's other numbers are free, since the class runs alone. Beyond them come numbers that
+/// no worker has, and that no other worker would borrow.
+fn borrowed_numbers(own: usize, fork_numbers: &[usize]) -> impl Iterator<Item = usize> {
+    let others = fork_numbers.iter().copied().filter(move |&it| it != own);
+    others.chain((1..).map(move |round| round * MAX_WORKERS + own))
 }
 
 /// Going round and round makes up for timing that cannot be repeated exactly. The last class runs
@@ -100,4 +110,15 @@ async fn keep_running(
     }
     seat.close().await;
     Ok(failed)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn neighbours_never_get_another_agents_number() {
+        let numbers = Vec::from_iter(borrowed_numbers(4, &[3, 4, 7]).take(4));
+        assert_eq!(numbers, [3, 7, MAX_WORKERS + 4, 2 * MAX_WORKERS + 4]);
+    }
 }

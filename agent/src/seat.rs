@@ -22,7 +22,7 @@ pub struct Seat {
     /// Changes as each test begins.
     pub test_started: watch::Sender<()>,
     shared: Option<(Kind, Jvm)>,
-    spare: Option<(Kind, Jvm)>,
+    pub spare: Option<(Kind, Jvm)>,
     /// The last kind of JVM that was used up, and how many of them were in a row.
     used_up: Option<(Kind, usize)>,
 }
@@ -162,7 +162,7 @@ impl Seat {
 
 fn take_usable(held: &mut Option<(Kind, Jvm)>, wanted: Kind) -> Option<Jvm> {
     Some(
-        held.take_if(|(kind, jvm)| *kind == wanted && jvm.is_alive())?
+        held.take_if(|(kind, jvm)| kind.serves(wanted) && jvm.is_alive())?
             .1,
     )
 }

@@ -6,7 +6,7 @@ use furrow_protocol::{Attempt, Completion, Lease, Mode, Outcome};
 
 use crate::Error;
 use crate::floor::Floor;
-use crate::launcher::{Kind, Launcher};
+use crate::launcher::Kind;
 use crate::relay::Relay;
 use crate::replay::{run_after, run_beside};
 use crate::seat::Seat;
@@ -14,12 +14,17 @@ use crate::seat::Seat;
 pub struct Worker {
     floor: Arc<Floor>,
     seat: Seat,
+    /// Of the whole shift.
+    fork_numbers: Arc<[usize]>,
 }
 
 impl Worker {
-    pub fn new(number: usize, launcher: Arc<Launcher>, floor: Arc<Floor>) -> Self {
-        let seat = Seat::new(launcher, number);
-        Self { floor, seat }
+    pub fn new(seat: Seat, floor: Arc<Floor>, fork_numbers: Arc<[usize]>) -> Self {
+        Self {
+            floor,
+            seat,
+            fork_numbers,
+        }
     }
 
     pub async fn serve(mut self, relay: Arc<Relay>) -> Result<(), Error> {
@@ -57,7 +62,9 @@ impl Worker {
                 )
                 .await?
             }
-            Mode::Beside(neighbours) => run_beside(&mut self.seat, neighbours, lease).await?,
+            Mode::Beside(neighbours) => {
+                run_beside(&mut self.seat, &self.fork_numbers, neighbours, lease).await?
+            }
         };
         let neighbours = self.floor.leave(self.seat.fork_number);
         if attempt.run.outcome() == Outcome::Failed {

@@ -50,6 +50,8 @@ pub fn write_once(path: &Path, contents: &[u8]) -> io::Result<()> {
     std::fs::create_dir_all(&dir)?;
     let mut file = NamedTempFile::new_in(&dir)?;
     file.write_all(contents)?;
+    // It is never written again, so a power cut must not leave it half written.
+    file.as_file().sync_all()?;
     match file.persist_noclobber(path) {
         Err(failed) if !path.exists() => Err(failed.error),
         _ => Ok(()),

@@ -10,7 +10,7 @@ use crate::{Error, Result};
 pub(crate) const OLDEST_SUPPORTED: u32 = 8;
 
 #[derive(Clone, Debug)]
-pub(crate) struct Jdk {
+pub struct Jdk {
     pub java: PathBuf,
     /// The feature release, such as 17.
     pub version: u32,

@@ -16,6 +16,7 @@ use std::time::Duration;
 pub use bundle::Bundle;
 pub use class_path::{from_class_path, split_class_path};
 pub use error::Error;
+pub use jdk::Jdk;
 pub use maven::{Maven, MavenKiller};
 pub use selection::Selection;
 

@@ -47,6 +47,12 @@ impl ClassPath {
 }
 
 impl RootCache {
+    /// Makes later class paths list each folder anew.
+    pub fn forget_folders(&self) {
+        let mut roots = self.roots.lock().expect("opening a root does not panic");
+        roots.retain(|_, root| root.upgrade().is_some_and(|it| it.digest().is_some()));
+    }
+
     fn open(&self, path: &Path, java_version: u32) -> Result<Arc<Root>, ReadError> {
         let mut roots = self.roots.lock().expect("opening a root does not panic");
         let known = roots.entry((path.to_owned(), java_version)).or_default();

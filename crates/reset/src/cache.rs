@@ -4,14 +4,13 @@
 //! them, and counts only on a class path where they are all the same.
 
 use std::collections::BTreeSet;
-use std::io::{self, Write};
+use std::io;
 use std::path::PathBuf;
 use std::sync::Mutex;
 
 use furrow_bytecode::{ClassPath, Root};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
-use tempfile::NamedTempFile;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use crate::Rewritten;
@@ -76,16 +75,15 @@ impl Cache {
         });
     }
 
-    /// Each file appears whole. Of two runs that save at once, one's additions are made again later.
-    pub fn save(&self) -> io::Result<()> {
+    /// Of two runs that save at once, one's additions are made again later.
+    pub fn save(&self, write: impl Fn(&str, &[u8]) -> io::Result<()>) -> io::Result<()> {
         let mut jars = self.jars.lock().expect("no panic while locked");
         for (digest, jar) in jars.iter_mut().filter(|(_, jar)| jar.has_news) {
             let body = postcard::to_stdvec(&jar.entries).map_err(io::Error::other)?;
-            std::fs::create_dir_all(&self.dir)?;
-            let mut file = NamedTempFile::new_in(&self.dir)?;
-            file.write_all(&self.seal(&body))?;
-            file.write_all(&body)?;
-            file.persist(self.path(*digest))?;
+            write(
+                &file_name(*digest),
+                &[&self.seal(&body)[..], &body].concat(),
+            )?;
             jar.has_news = false;
         }
         Ok(())
@@ -100,7 +98,7 @@ impl Cache {
     }
 
     fn load(&self, digest: u64) -> Option<CachedJar> {
-        let file = std::fs::read(self.path(digest)).ok()?;
+        let file = std::fs::read(self.dir.join(file_name(digest))).ok()?;
         let (_, body) = file
             .split_first_chunk()
             .filter(|(seal, body)| **seal == self.seal(body))?;
@@ -114,10 +112,10 @@ impl Cache {
     fn seal(&self, body: &[u8]) -> [u8; 8] {
         xxh3_64_with_seed(body, self.version).to_be_bytes()
     }
+}
 
-    fn path(&self, digest: u64) -> PathBuf {
-        self.dir.join(format!("{digest:016x}"))
-    }
+fn file_name(digest: u64) -> String {
+    format!("{digest:016x}")
 }
 
 /// `None` for a class in a folder, where it may change at any time.

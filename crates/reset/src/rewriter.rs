@@ -1,5 +1,6 @@
 //! Decides what to do with each class that a JVM loads.
 
+use std::io;
 use std::path::PathBuf;
 
 use furrow_bytecode::{ClassError, ClassFile, ClassPath, Root};
@@ -56,9 +57,10 @@ impl Rewriter {
         })
     }
 
-    /// Stores the library classes that were rewritten since the last call.
-    pub fn save(&self) -> std::io::Result<()> {
-        self.cache.save()
+    /// Stores the library classes that were rewritten since the last call. `write` is to make a
+    /// file of that name and contents appear whole in the cache's folder.
+    pub fn save(&self, write: impl Fn(&str, &[u8]) -> io::Result<()>) -> io::Result<()> {
+        self.cache.save(write)
     }
 
     fn resident(

@@ -112,7 +112,8 @@ fn a_cached_class_counts_only_while_what_it_uses_is_the_same() {
     let rewrite = |used_jar: &PathBuf, version| -> Rewritten {
         let rewriter = rewriter(&[user_jar.clone(), used_jar.clone()], cache.path(), version);
         let rewritten = rewriter.rewrite(&bytes(&before, "User"), Loader::Application);
-        rewriter.save().unwrap();
+        let write = |name: &str, contents: &[u8]| fs::write(cache.path().join(name), contents);
+        rewriter.save(write).unwrap();
         rewritten
     };
     let stateful = jar(&before, "Used");

@@ -1,0 +1,118 @@
+//! The user that runs jobs where there is no sandbox.
+
+use std::fs;
+use std::ops::RangeInclusive;
+use std::os::unix::fs::MetadataExt;
+use std::os::unix::net::UnixListener;
+use std::path::PathBuf;
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use serde::{Deserialize, Serialize};
+
+use crate::linux;
+
+/// Neither `useradd` nor systemd hands these out, and a container with 65,536 ids has them.
+const SPARE_IDS: RangeInclusive<u32> = 60800..=61100;
+const SHARED_FOLDERS: [&str; 3] = ["/tmp", "/var/tmp", "/dev/shm"];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Owner {
+    pub uid: u32,
+    pub gid: u32,
+}
+
+pub struct JobUser {
+    pub owner: Owner,
+    pub has_account: bool,
+    /// Tells other agents on this host that the user is taken. Absent if one of them has it.
+    claim: Option<UnixListener>,
+}
+
+impl JobUser {
+    pub fn find(named: Option<&str>) -> Result<Self, String> {
+        let accounts = fs::read_to_string("/etc/passwd").unwrap_or_default();
+        let accounts = Vec::from_iter(accounts.lines().filter_map(parse_account));
+        let of = |owner: Owner| Self {
+            owner,
+            has_account: accounts.iter().any(|(_, it)| it.uid == owner.uid),
+            claim: linux::claim(&format!("furrow-job-user-{}", owner.uid)).ok(),
+        };
+        let Some(named) = named else {
+            let mut spare = SPARE_IDS.map(|id| of(Owner { uid: id, gid: id }));
+            let free = spare.find(|it| !it.has_account && it.claim.is_some());
+            return free.ok_or_else(|| "no user id is free; name one with --job-user".to_owned());
+        };
+        let user = of(look_up(named, &accounts)?);
+        if user.claim.is_none() {
+            tracing::warn!("another agent has the job user {named}, so their jobs are not apart");
+        }
+        Ok(user)
+    }
+
+    /// What the user has put in the host's own temporary folders, where the next job could read it.
+    pub fn litter(&self, since: SystemTime) -> Vec<PathBuf> {
+        // File times lag behind the clock by a tick.
+        let since = since.duration_since(UNIX_EPOCH).unwrap_or_default();
+        let since = since.as_secs() as i64 - 1;
+        let is_litter = |it: fs::Metadata| it.uid() == self.owner.uid && it.ctime() >= since;
+        let folders = SHARED_FOLDERS.iter().filter(|_| self.claim.is_some());
+        let entries = folders.flat_map(fs::read_dir).flatten().flatten();
+        let litter = entries.filter(|it| it.metadata().is_ok_and(is_litter));
+        litter.map(|it| it.path()).collect()
+    }
+}
+
+fn parse_account(line: &str) -> Option<(&str, Owner)> {
+    let mut fields = line.split(':');
+    let name = fields.next()?;
+    let (uid, gid) = (fields.nth(1)?.parse().ok()?, fields.next()?.parse().ok()?);
+    Some((name, Owner { uid, gid }))
+}
+
+fn look_up(named: &str, accounts: &[(&str, Owner)]) -> Result<Owner, String> {
+    let (user, group) = match named.split_once(':') {
+        Some((user, group)) => (user, Some(group)),
+        None => (named, None),
+    };
+    let id = user.parse().ok();
+    let mut accounts = accounts.iter();
+    let account = accounts.find(|(name, it)| *name == user || Some(it.uid) == id);
+    let owner = (account.map(|&(_, owner)| owner))
+        .or(id.map(|id| Owner { uid: id, gid: id }))
+        .ok_or_else(|| format!("--job-user: there is no user {user:?}"))?;
+    let gid = group.map_or(Ok(owner.gid), str::parse);
+    let gid = gid.map_err(|_| "--job-user takes a group as a number".to_owned())?;
+    // The largest id means "unchanged" to the system.
+    if [owner.uid, gid]
+        .iter()
+        .any(|it| matches!(*it, 0 | u32::MAX))
+    {
+        return Err("--job-user must be neither root nor in root's group".to_owned());
+    }
+    Ok(Owner { gid, ..owner })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_user_is_a_name_or_a_number_and_never_root() {
+        let accounts = ["root:x:0:0::/root:/bin/sh", "ci:x:1000:100::/home/ci:"];
+        let accounts = accounts.map(|it| parse_account(it).unwrap());
+        let ids = |named| look_up(named, &accounts).ok().map(|it| (it.uid, it.gid));
+        assert_eq!(ids("ci"), Some((1000, 100)));
+        assert_eq!(ids("1000"), Some((1000, 100)));
+        assert_eq!(ids("ci:999"), Some((1000, 999)));
+        assert_eq!(ids("2000"), Some((2000, 2000)));
+        for refused in ["root", "0", "ci:0", "ci:wheel", "stranger", "4294967295"] {
+            assert_eq!(ids(refused), None, "{refused}");
+        }
+    }
+
+    #[test]
+    fn agents_on_one_host_get_different_users() {
+        let [first, second] = [(); 2].map(|()| JobUser::find(None).unwrap());
+        assert_ne!(first.owner, second.owner);
+    }
+}

@@ -1,0 +1,105 @@
+//! Finds the files that tests wrote for the user.
+
+use std::fs::File;
+use std::io;
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+
+use furrow_protocol::{Digest, Digester, EntryKind, OutputFile, check_path};
+use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
+use walkdir::{DirEntry, WalkDir};
+
+use crate::tree::Tree;
+use crate::workspace::Workspace;
+
+const MAX_FILES: usize = 10_000;
+const MAX_BYTES: u64 = 4 << 30;
+
+pub fn compile(globs: &[String]) -> Result<GlobSet, globset::Error> {
+    let mut set = GlobSetBuilder::new();
+    for glob in globs {
+        let mut glob = GlobBuilder::new(glob);
+        set.add(
+            glob.literal_separator(true)
+                .backslash_escape(true)
+                .build()?,
+        );
+    }
+    set.build()
+}
+
+/// The job's processes must be gone, so that nothing turns into a link after it was looked at.
+pub fn collect(workspace: &Workspace, tree: &Tree, globs: &GlobSet) -> Vec<OutputFile> {
+    let (mut outputs, mut bytes, mut left_out) = (Vec::new(), 0, 0);
+    if globs.is_empty() {
+        return outputs;
+    }
+    let entries = WalkDir::new(&workspace.root).into_iter().flatten();
+    for (entry, path, size) in entries.filter_map(|it| candidate(workspace, it, globs)) {
+        let fits = outputs.len() < MAX_FILES && bytes + size <= MAX_BYTES;
+        let digest = fits.then(|| digest_of(entry.path()).ok()).flatten();
+        match (digest, tree.get(&path)) {
+            (Some(new), Some(&EntryKind::File { digest, .. })) if new == digest => {}
+            (Some(digest), _) => {
+                bytes += size;
+                outputs.push(OutputFile { path, digest, size });
+            }
+            (None, _) => left_out += 1,
+        }
+    }
+    if left_out > 0 {
+        tracing::warn!(left_out, "some outputs are unreadable or over the limits");
+    }
+    outputs
+}
+
+pub fn digest_of(file: &Path) -> io::Result<Digest> {
+    let mut digester = Digester::default();
+    io::copy(&mut File::open(file)?, &mut digester)?;
+    Ok(digester.finish())
+}
+
+fn candidate(
+    workspace: &Workspace,
+    entry: DirEntry,
+    globs: &GlobSet,
+) -> Option<(DirEntry, String, u64)> {
+    let inside = entry.path().strip_prefix(&workspace.root).ok()?;
+    let path = format!("/{}", inside.to_str()?);
+    let is_wanted = entry.file_type().is_file() && globs.is_match(&path);
+    let metadata = is_wanted.then(|| entry.metadata().ok())??;
+    // A hard link could name a file that the job itself cannot read.
+    let is_the_jobs = workspace.owner.is_none_or(|it| it.uid == metadata.uid());
+    (is_the_jobs && check_path(&path).is_ok()).then_some((entry, path, metadata.len()))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+    use std::os::unix::fs::symlink;
+
+    use super::*;
+    use crate::tree::tests::tree;
+    use crate::workspace::tests::Bench;
+
+    #[test]
+    fn only_new_or_changed_plain_files_within_the_limits_come_back() {
+        let bench = Bench::new();
+        let tree = tree(&["/out/same=one", "/out/changed=one", "/other=one"]).unwrap();
+        let workspace = bench.workspace("root", &tree);
+        let at = |path| workspace.root.join(path);
+        for path in ["out/changed", "out/new", "other"] {
+            fs::write(at(path), "two").unwrap();
+        }
+        symlink(bench.stored()(Digest::of(b"one")), at("out/file link")).unwrap();
+        symlink(bench.0.path(), at("out/folder link")).unwrap();
+        let sparse = File::create(at("out/huge")).unwrap();
+        sparse.set_len(MAX_BYTES + 1).unwrap();
+
+        let outputs = collect(&workspace, &tree, &compile(&["/out/**".into()]).unwrap());
+        let mut paths = Vec::from_iter(outputs.iter().map(|it| &it.path));
+        paths.sort();
+        assert_eq!(paths, ["/out/changed", "/out/new"]);
+        assert!(outputs.iter().all(|it| it.digest == Digest::of(b"two")));
+    }
+}

@@ -1,0 +1,169 @@
+//! The folders of one agent.
+
+use std::fs::{self, File, Permissions, TryLockError};
+use std::io;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use furrow_protocol::Digest;
+
+pub const PRIVATE: u32 = 0o700;
+/// Others can reach what is inside, if they know its name and it lets them.
+pub const PASSABLE: u32 = 0o711;
+
+/// Agents that share a home each take the first folder in it that no other holds.
+pub struct Premises {
+    dir: PathBuf,
+    /// For workspaces and shelves, which a job's user must be able to reach.
+    yard: PathBuf,
+    names_used: AtomicU64,
+    _lock: File,
+}
+
+impl Premises {
+    pub fn take(home: &Path) -> io::Result<Self> {
+        fs::create_dir_all(home)?;
+        let agents = home.canonicalize()?.join("agents");
+        if agents.to_str().is_none() {
+            return Err(io::Error::other("its path is not UTF-8"));
+        }
+        make_folder(&agents, PASSABLE)?;
+        let mut number = 1;
+        let (dir, lock) = loop {
+            let dir = agents.join(number.to_string());
+            make_folder(&dir, PASSABLE)?;
+            let lock = File::open(&dir)?;
+            match lock.try_lock() {
+                Ok(()) => break (dir, lock),
+                Err(TryLockError::WouldBlock) => number += 1,
+                Err(TryLockError::Error(cause)) => return Err(cause),
+            }
+        };
+        make_folder(&dir.join("files"), PRIVATE)?;
+        let premises = Self {
+            yard: dir.clone(),
+            dir,
+            names_used: AtomicU64::new(0),
+            _lock: lock,
+        };
+        premises.clear_yard()?;
+        Ok(premises)
+    }
+
+    /// Moves the yard elsewhere if the home is closed to other users, as root's usually is.
+    pub fn open_to_others(&mut self) -> io::Result<()> {
+        let is_passable = |dir: &Path| dir.metadata().is_ok_and(|it| it.mode() & 1 != 0);
+        if self.dir.ancestors().all(is_passable) {
+            return Ok(());
+        }
+        let name = Digest::of(self.dir.as_os_str().as_encoded_bytes());
+        self.yard = PathBuf::from(format!("/var/tmp/furrow-{:.12}", name.to_string()));
+        make_folder(&self.yard, PASSABLE)?;
+        self.clear_yard()
+    }
+
+    pub fn files(&self) -> PathBuf {
+        self.dir.join("files")
+    }
+
+    pub fn shelves(&self) -> PathBuf {
+        self.yard.join("shelves")
+    }
+
+    pub fn clear_shelves(&self) -> io::Result<()> {
+        fs::read_dir(self.shelves())?.try_for_each(|shelf| fs::remove_dir_all(shelf?.path()))
+    }
+
+    pub fn new_workspace(&self) -> PathBuf {
+        self.yard.join("work").join(self.new_name())
+    }
+
+    /// Puts a workspace out of every job's reach at once, and removes it in the background.
+    pub fn discard(&self, workspace: &Path) -> tokio::task::JoinHandle<()> {
+        let trash = self.yard.join("trash").join(self.new_name());
+        // A test may have closed the folder to its owner, who then could not move it.
+        let _ = fs::set_permissions(workspace, Permissions::from_mode(PRIVATE));
+        let place = fs::rename(workspace, &trash).map_or(workspace.to_owned(), |()| trash);
+        tokio::task::spawn_blocking(move || remove(&place))
+    }
+
+    /// The disks that jobs write to.
+    pub fn disks(&self) -> [&Path; 2] {
+        [&self.dir, &self.yard]
+    }
+
+    fn new_name(&self) -> String {
+        self.names_used.fetch_add(1, Ordering::Relaxed).to_string()
+    }
+
+    /// Removes what a crash left.
+    fn clear_yard(&self) -> io::Result<()> {
+        for (name, mode) in [("work", PASSABLE), ("trash", PRIVATE)] {
+            remove(&self.yard.join(name));
+            make_folder(&self.yard.join(name), mode)?;
+        }
+        make_folder(&self.shelves(), PASSABLE)?;
+        let mut shelves = fs::read_dir(self.shelves())?;
+        shelves.try_for_each(|shelf| make_folder(&shelf?.path(), PRIVATE))
+    }
+}
+
+impl Drop for Premises {
+    fn drop(&mut self) {
+        // Nobody would think of looking for it there.
+        if self.yard != self.dir {
+            remove(&self.yard);
+        }
+    }
+}
+
+/// Makes the folder unless it is there, and gives it this mode whatever the umask.
+pub fn make_folder(path: &Path, mode: u32) -> io::Result<()> {
+    match fs::create_dir(path) {
+        Err(error) if error.kind() != io::ErrorKind::AlreadyExists => return Err(error),
+        _ => {}
+    }
+    let found = path.symlink_metadata()?;
+    if !found.is_dir() || found.uid() != rustix::process::geteuid().as_raw() {
+        let path = path.display();
+        return Err(io::Error::other(format!(
+            "{path} is not this user's folder"
+        )));
+    }
+    fs::set_permissions(path, Permissions::from_mode(mode))
+}
+
+/// Removes what tests have had their hands on: folders of any depth, and with any rights.
+pub fn remove(path: &Path) {
+    let run = |program: &str, arguments: [&str; 2]| {
+        let mut command = Command::new(program);
+        command.args(arguments).arg(path).stderr(Stdio::null());
+        command.status().is_ok_and(|it| it.success())
+    };
+    let delete = || path.symlink_metadata().is_err() || run("/bin/rm", ["-rf", "--"]);
+    if !delete() {
+        run("/bin/chmod", ["-R", "u+rwx"]);
+        if !delete() {
+            tracing::warn!(path = %path.display(), "cannot remove a job's files");
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn agents_with_one_home_keep_apart_and_a_successor_inherits() {
+        let home = tempfile::tempdir().unwrap();
+        let [first, second] = [(); 2].map(|()| Premises::take(home.path()).unwrap());
+        assert_ne!(first.files(), second.files());
+        let (files, workspace) = (first.files(), first.new_workspace());
+        fs::create_dir(&workspace).unwrap();
+        first._lock.unlock().unwrap();
+        assert_eq!(Premises::take(home.path()).unwrap().files(), files);
+        assert!(!workspace.exists());
+    }
+}
