@@ -11,7 +11,7 @@ use furrow_shipment::real_path;
 use super::follow::{Destination, Followed, follow};
 use super::receipt::Receipt;
 use super::table::{joined, show, table, word};
-use super::{Farm, idempotency_key};
+use super::{Farm, IDEMPOTENCY_KEY, random_word};
 use crate::error::{Error, Status};
 use crate::interrupt::Interrupt;
 use crate::run::conclude;
@@ -134,11 +134,11 @@ pub async fn wait(arguments: WaitArguments) -> Result<Status, Error> {
 pub async fn rerun(RerunArguments { wait, detach }: RerunArguments) -> Result<Status, Error> {
     let (farm, home) = (Farm::open(&wait.connection)?, home()?);
     let earlier = farm.status(wait.id).await?;
-    let (path, key) = (format!("/jobs/{}/rerun", wait.id), idempotency_key());
+    let (path, key) = (format!("/jobs/{}/rerun", wait.id), random_word());
     let request = || {
         farm.client
             .request(Method::POST, &path)
-            .header(key.0, &key.1)
+            .header(IDEMPOTENCY_KEY, &key)
     };
     let job = farm.client.json(farm.patience, request).await;
     let job: JobStatus = job.map_err(super::Error::from)?;

@@ -33,6 +33,8 @@ pub use self::settings::FarmSettings;
 
 type Result<T> = std::result::Result<T, Error>;
 
+/// The header that makes a request for a new job safe to repeat.
+const IDEMPOTENCY_KEY: &str = "Idempotency-Key";
 /// A farm that has not answered yet may well be a mistyped address.
 const FIRST_PATIENCE: Duration = Duration::from_secs(10);
 const DEFAULT_PATIENCE: Duration = Duration::from_secs(5 * 60);
@@ -133,9 +135,8 @@ impl Farm {
     }
 }
 
-/// The header that makes a request for a new job safe to repeat.
-fn idempotency_key() -> (&'static str, String) {
-    let mut key = [0; 16];
-    getrandom::fill(&mut key).expect("the system has random numbers");
-    ("Idempotency-Key", hex::encode(key))
+fn random_word() -> String {
+    let mut bytes = [0; 16];
+    getrandom::fill(&mut bytes).expect("the system has random numbers");
+    hex::encode(bytes)
 }

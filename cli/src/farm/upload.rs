@@ -13,10 +13,9 @@ use furrow_protocol::{Digest, EntryKind, JobStatus, Submission};
 use furrow_shipment::{Item, Listing};
 use futures_util::{StreamExt, TryStreamExt, stream};
 use reqwest::header::{CONTENT_ENCODING, CONTENT_LENGTH, CONTENT_TYPE};
-use reqwest::multipart::{Form, Part};
 use serde::{Deserialize, Serialize};
 
-use super::{Error, Farm, Result, idempotency_key};
+use super::{Error, Farm, IDEMPOTENCY_KEY, Result, random_word};
 
 const AT_ONCE: usize = 6;
 /// A larger file has a request of its own, and is never held in memory.
@@ -33,7 +32,7 @@ pub struct Upload<'a> {
     farm: &'a Farm,
     listings: Vec<Listing<'a>>,
     submission: Bytes,
-    key: (&'static str, String),
+    key: String,
     rounds: usize,
     files: Mutex<HashSet<Digest>>,
     bytes: AtomicU64,
@@ -85,7 +84,7 @@ impl<'a> Upload<'a> {
             farm,
             listings,
             submission: gzip(&json),
-            key: idempotency_key(),
+            key: random_word(),
             rounds: 0,
             files: Mutex::default(),
             bytes: AtomicU64::new(0),
@@ -102,7 +101,7 @@ impl<'a> Upload<'a> {
         self.rounds += 1;
         let request = || {
             let request = self.gzipped(Method::POST, "/jobs", &self.submission);
-            request.header(self.key.0, &self.key.1)
+            request.header(IDEMPOTENCY_KEY, &self.key)
         };
         match self.farm.client.json(self.farm.patience, request).await {
             Ok(status) => Ok(Answer::Accepted(status)),
@@ -179,22 +178,29 @@ impl<'a> Upload<'a> {
         Ok(())
     }
 
+    /// The form is written here, since reqwest's takes quadratic time in the number of parts.
     async fn send_batch(&self, files: &[File<'a>]) -> Result<()> {
-        let read = |file: &File| {
-            let bytes = std::fs::read(file.path).ok();
-            let bytes = bytes.filter(|it| Digest::of(it) == file.digest);
-            bytes.map(Bytes::from).ok_or_else(|| file.changed())
-        };
-        let contents = files.iter().map(read).collect::<Result<Vec<_>>>()?;
+        let boundary = random_word();
+        let mut form = Vec::new();
+        for file in files {
+            let contents = std::fs::read(file.path).ok();
+            let contents = contents.filter(|it| Digest::of(it) == file.digest);
+            let disposition = format!("Content-Disposition: form-data; name=\"{}\"", file.digest);
+            form.extend_from_slice(format!("--{boundary}\r\n{disposition}\r\n\r\n").as_bytes());
+            form.append(&mut contents.ok_or_else(|| file.changed())?);
+            form.extend_from_slice(b"\r\n");
+        }
+        form.extend_from_slice(format!("--{boundary}--\r\n").as_bytes());
+        let jars = files.iter().filter(|it| it.path.ends_with(".jar"));
+        let is_packed = jars.map(|it| it.size).sum::<u64>() > form.len() as u64 / 2;
+        let form = if is_packed { form.into() } else { gzip(&form) };
+        let kind = format!("multipart/form-data; boundary={boundary}");
         let request = || {
-            let form = files.iter().zip(&contents);
-            let form = form.fold(Form::new(), |form, (file, bytes)| {
-                self.count(file.size);
-                let part = Part::stream_with_length(bytes.clone(), file.size);
-                form.part(file.digest.to_string(), part)
-            });
-            let request = self.farm.client.request(Method::POST, "/files");
-            request.multipart(form)
+            let request = self.with_body(Method::POST, "/files", &kind, &form);
+            match is_packed {
+                true => request,
+                false => request.header(CONTENT_ENCODING, "gzip"),
+            }
         };
         self.farm.client.send(self.farm.patience, request).await?;
         Ok(())
@@ -222,12 +228,15 @@ impl<'a> Upload<'a> {
         }
     }
 
-    fn gzipped(&self, method: Method, path: &str, body: &Bytes) -> RequestBuilder {
+    fn gzipped(&self, method: Method, path: &str, json: &Bytes) -> RequestBuilder {
+        let request = self.with_body(method, path, "application/json", json);
+        request.header(CONTENT_ENCODING, "gzip")
+    }
+
+    fn with_body(&self, method: Method, path: &str, kind: &str, body: &Bytes) -> RequestBuilder {
         self.count(body.len() as u64);
-        (self.farm.client.request(method, path))
-            .header(CONTENT_TYPE, "application/json")
-            .header(CONTENT_ENCODING, "gzip")
-            .body(body.clone())
+        let request = self.farm.client.request(method, path);
+        request.header(CONTENT_TYPE, kind).body(body.clone())
     }
 
     fn count(&self, bytes: u64) {

@@ -127,7 +127,12 @@ fn a_run_outlives_its_coordinator_or_says_how_to_pick_the_job_up() {
     farm.coordinators[0].restart();
     let patient = patient.finish().expect_status(0);
     assert_eq!(patient.json["tests"], 3);
-    assert_eq!(patient.text.matches("PASS").count(), 3, "{}", patient.text);
+    assert_eq!(
+        patient.text.matches("PASS [").count(),
+        3,
+        "{}",
+        patient.text
+    );
 
     let mut hasty = under_way(&farm, &corpus, &["--patience", "1s"]);
     farm.coordinators[0].kill();

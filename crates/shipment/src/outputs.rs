@@ -69,7 +69,7 @@ pub(crate) fn written_by(launch: &Launch) -> Vec<(PathBuf, OutputRule)> {
 pub(crate) fn fetched_by(pattern: &Pattern) -> Vec<OutputRule> {
     let glob = pattern.glob();
     let mut globs = vec![glob.to_owned()];
-    if pattern.is_literal {
+    if !glob.ends_with("**") {
         globs.push(format!("{}/**", glob.trim_end_matches('/')));
     }
     let merge = Merge::Apart;

@@ -20,7 +20,13 @@ use crate::{
 };
 
 /// What earlier runs left in a build folder. Surefire's reports hold the properties of their JVMs.
-const STALE_OUTPUTS: [&str; 4] = ["failsafe-reports", "site", "surefire", "surefire-reports"];
+const STALE_OUTPUTS: [&str; 5] = [
+    "failsafe-reports",
+    "maven-status",
+    "site",
+    "surefire",
+    "surefire-reports",
+];
 /// A larger folder outside the project travels only if `--send` names it.
 const MAX_MENTIONED_FILES: usize = 1000;
 const MAX_MENTIONED_BYTES: u64 = 100_000_000;
@@ -222,9 +228,15 @@ impl Packer<'_> {
     }
 
     fn add_build_outputs(&mut self) -> Result<()> {
-        let folders = self.build_folders.clone();
-        let mut folders = folders.iter().filter(|it| it.is_dir());
-        folders.try_for_each(|it| self.add_tree(it, Reason::BuildOutput))
+        for folder in self.build_folders.clone().iter().filter(|it| it.is_dir()) {
+            self.add_tree(folder, Reason::BuildOutput)?;
+            // Tests may write into these.
+            let stale = STALE_OUTPUTS.iter().map(|name| folder.join(name));
+            for stale in stale.filter(|it| it.is_dir()) {
+                self.load.add(&stale, Reason::BuildOutput);
+            }
+        }
+        Ok(())
     }
 
     fn add_project_files(&mut self) {
@@ -268,7 +280,8 @@ impl Packer<'_> {
         {
             return Ok(());
         }
-        let is_surveyed = self.is_visible(real) || self.load.has(real);
+        let is_surveyed =
+            self.is_visible(real) || self.projects.iter().any(|it| it.root.starts_with(real));
         self.load.add_way(&way, reason);
         if !wants_contents || !real.is_dir() || is_surveyed || self.bounds.bars(real) {
             return Ok(());

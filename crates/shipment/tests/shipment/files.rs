@@ -87,6 +87,8 @@ fn build_outputs_travel_without_what_earlier_runs_left() {
         [
             "repo/cart/reports",
             "repo/cart/target/generated/x.json",
+            "repo/cart/target/site",
+            "repo/cart/target/surefire-reports",
             "repo/cart/target/test-classes/site/index.html",
             "repo/other/pom.xml",
         ]
