@@ -6,6 +6,13 @@ mod maven_project;
 mod support;
 
 mod commands;
+mod commands_scripted;
+mod agent_caches;
+mod agent_confinement;
+mod agent_life;
+mod agent_support;
+mod files;
+mod files_bundle;
 mod harness;
 mod harness_http;
 mod harness_server;
