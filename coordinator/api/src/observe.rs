@@ -1,6 +1,8 @@
 //! Times and logs each request, and turns a panic into a reply.
 
+use std::num::NonZeroU32;
 use std::panic::AssertUnwindSafe;
+use std::sync::LazyLock;
 use std::time::Instant;
 
 use axum::extract::{MatchedPath, Request, State};
@@ -8,6 +10,7 @@ use axum::http::StatusCode;
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use futures_util::FutureExt;
+use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
 use prometheus::{HistogramOpts, HistogramVec, Registry};
 
 use crate::problem::{Detail, Problem};
@@ -18,6 +21,10 @@ const METHODS: [&str; 5] = ["POST", "GET", "PUT", "DELETE", "HEAD"];
 const BUCKETS: [f64; 11] = [
     0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.25, 1.0, 2.5, 10.0, 60.0,
 ];
+
+/// While the database is away, every request of every agent fails. The metrics count them all.
+static FAILURE_LINES: LazyLock<DefaultDirectRateLimiter> =
+    LazyLock::new(|| RateLimiter::direct(Quota::per_second(NonZeroU32::new(10).unwrap())));
 
 /// Gives the histogram that [`observe`] needs.
 pub fn register_metrics(registry: &Registry) -> prometheus::Result<HistogramVec> {
@@ -55,7 +62,7 @@ pub async fn observe(
     // Nothing that the caller wrote is logged, since it may hold a secret.
     let code = status.as_u16();
     match response.extensions().get() {
-        Some(Detail(detail)) if status.is_server_error() => {
+        Some(Detail(detail)) if status.is_server_error() && FAILURE_LINES.check().is_ok() => {
             tracing::warn!(
                 route,
                 method,

@@ -28,12 +28,12 @@ const PATIENCE: Duration = Duration::from_secs(5);
 
 pub struct Tokens {
     store: Store,
-    copy: watch::Sender<Copy>,
+    copy: watch::Sender<LocalCopy>,
     wanted: Notify,
 }
 
 #[derive(Default)]
-struct Copy {
+struct LocalCopy {
     /// By the hash of the secret.
     live: Arc<HashMap<Digest, Caller>>,
     /// When the last reading that succeeded began.
@@ -121,7 +121,7 @@ impl Tokens {
         let mut copies = self.copy.subscribe();
         async move {
             let mut checked = Arc::default();
-            let is_gone = |copy: &Copy| {
+            let is_gone = |copy: &LocalCopy| {
                 let is_new = !Arc::ptr_eq(&checked, &copy.live);
                 checked = copy.live.clone();
                 is_new && !copy.live.values().any(|it| it.token == token)

@@ -48,7 +48,9 @@ struct Greeting {
 /// Register an agent
 #[utoipa::path(
     post, path = "/agents", tag = "agent protocol", security(("token" = ["agent"])),
-    request_body = Hello,
+    request_body(content = Hello, example = json!({
+        "protocol": PROTOCOL_VERSION, "name": "builder", "slots": 4, "jdks": [17], "labels": [],
+    })),
     responses(
         (status = 201, description = "The id and key for all further calls.", body = Welcome),
         (status = 400, description = "It speaks another protocol, or the body is malformed."),

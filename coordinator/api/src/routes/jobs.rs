@@ -69,7 +69,13 @@ pub fn accepted(Submitted { status, is_new }: Submitted) -> Response {
 #[utoipa::path(
     post, path = "/jobs", tag = "jobs", security(("token" = ["submit"])),
     params(IdempotencyKey),
-    request_body = Submission,
+    request_body(content = Submission, example = json!({
+        "listings": [],
+        "job": { "project": "shop", "suites": [{
+            "launch": { "java_version": 17, "working_dir": "/shop", "class_path": ["/shop/all.jar"] },
+            "classes": [{ "name": "shop.CartTest" }],
+        }] },
+    })),
     responses(
         (status = 201, description = "The job is queued.", body = JobStatus),
         (status = 200, description = "The job that this key made before.", body = JobStatus),

@@ -4,8 +4,8 @@ use furrow_protocol::*;
 use futures_util::future::join_all;
 use serde_json::json;
 
-use crate::actor::{Agent, complete, submission};
-use crate::replica::{ADMIN, AGENT, Expect, Solo};
+use crate::actor::{Agent, complete, hello, submission};
+use crate::replica::{ADMIN, AGENT, Expect, POSTGRES, Solo};
 
 #[tokio::test]
 async fn an_agent_cannot_touch_the_work_of_another_with_the_same_token() {
@@ -115,9 +115,14 @@ async fn a_thousand_agents_register_at_once() {
     let mut limit = rustix::process::getrlimit(rustix::process::Resource::Nofile);
     limit.current = limit.maximum;
     rustix::process::setrlimit(rustix::process::Resource::Nofile, limit).unwrap();
-    let database = crate::replica::POSTGRES.new_database();
+    let database = POSTGRES.new_database();
     let farm = Solo::start(&["--database-url", &database]).await;
-    join_all((0..1000).map(|_| Agent::register(&farm))).await;
+    // A slow machine may ask some to try again, which real agents do.
+    let register = async |_| {
+        let request = || farm.call(AGENT, "POST /agents").json(&hello()).send();
+        while request().await.unwrap().status() == 503 {}
+    };
+    join_all((0..1000).map(register)).await;
     let request = farm.call(ADMIN, "GET /agents?limit=1000");
     let agents: Page<AgentStatus> = request.value(200).await;
     assert_eq!(agents.items.len(), 1000);

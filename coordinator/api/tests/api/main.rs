@@ -3,6 +3,7 @@
 mod access;
 mod actor;
 mod agents;
+mod extremes;
 mod jobs;
 mod limits;
 mod replica;

@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use furrow_api::Seeds;
 use furrow_protocol::{Role, Token};
@@ -188,4 +188,28 @@ async fn without_the_database_nobody_is_let_in_or_called_a_stranger() {
     };
     timeout(Duration::from_secs(60), recovery).await.unwrap();
     farm.call(ADMIN, "GET /jobs").reply(200).await;
+}
+
+#[tokio::test]
+async fn strangers_cannot_load_the_database() {
+    let database = POSTGRES.new_database();
+    let (_, name) = database.rsplit_once('/').unwrap();
+    POSTGRES.query(
+        &database,
+        &format!("ALTER DATABASE {name} SET log_statement = 'all'"),
+    );
+    let farm = Solo::start(&["--database-url", &database]).await;
+    let queries = || POSTGRES.log().matches("FROM tokens").count() as f64;
+
+    let (began, before) = (Instant::now(), queries());
+    for round in 0..5 {
+        let guess = |number| {
+            farm.call(&format!("guess-{round}-{number}"), "GET /jobs")
+                .reply(401)
+        };
+        join_all((0..100).map(guess)).await;
+    }
+    let made = queries() - before;
+    let allowed = 20.0 * began.elapsed().as_secs_f64() + 2.0;
+    assert!((1.0..=allowed).contains(&made), "{made} > {allowed}");
 }
