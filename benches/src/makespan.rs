@@ -69,7 +69,7 @@ async fn ratios(bench: &Bench, modules: &[Module]) -> Result<Vec<f64>> {
         lease: Duration::from_secs(3600),
         ..Settings::default()
     };
-    let farm = Coordinator::local(&home, settings).await?;
+    let farm = Coordinator::unflushed(&home, settings).await?;
     tokio::spawn(farm.clone().supervise());
     let suite = |(name, classes): &Module| simulated::suite(name, classes.keys().cloned());
     let submission = simulated::submission("recorded", modules.iter().map(suite).collect());

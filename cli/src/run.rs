@@ -181,7 +181,7 @@ impl<'a> Run<'a> {
         // The database opens while the build starts.
         let coordinator = self
             .runtime
-            .spawn(async move { Coordinator::local(&home, Default::default()).await });
+            .spawn(async move { Coordinator::unflushed(&home, Default::default()).await });
         let source = start_build()?;
         let coordinator = self
             .runtime

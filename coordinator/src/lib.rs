@@ -37,7 +37,7 @@ pub use crate::intake::{Origin, Submitted};
 pub use crate::jobs::{JobFilter, Paging, TestQuery};
 pub use crate::local::LocalRun;
 use crate::metrics::Metrics;
-use crate::store::Store;
+use crate::store::{Flush, Store};
 
 /// How long a hint may stay lost: whoever waits for one also looks this often.
 const POLL: Duration = Duration::from_millis(500);
@@ -101,11 +101,23 @@ pub struct Coordinator {
 impl Coordinator {
     /// Works on the SQLite database under `home`, which other processes may be using too.
     pub async fn local(home: &Path, settings: Settings) -> Result<Self> {
+        Self::in_home(home, Flush::EachCommit, settings).await
+    }
+
+    /// As [`Self::local`], for runs in this process. Those would not outlast a power cut, so their
+    /// last results need not.
+    pub async fn unflushed(home: &Path, settings: Settings) -> Result<Self> {
+        Self::in_home(home, Flush::Lazily, settings).await
+    }
+
+    async fn in_home(home: &Path, flush: Flush, settings: Settings) -> Result<Self> {
         let path = home.join("furrow.db");
-        let store = Store::sqlite(&path).await.map_err(|cause| Error::Open {
-            what: format!("the history in {}", path.display()),
-            cause,
-        })?;
+        let store = Store::sqlite(&path, flush)
+            .await
+            .map_err(|cause| Error::Open {
+                what: format!("the history in {}", path.display()),
+                cause,
+            })?;
         Ok(Self::new(store, settings))
     }
 

@@ -29,17 +29,25 @@ use sqlx::{
 pub use self::queue::Provenance;
 use crate::{POLL, Result};
 
-/// A crash of the machine may lose the last results, but not the database. A crash of furrow loses
-/// nothing. Writers of other runs are waited for.
-const SQLITE_SETTINGS: &str =
-    "PRAGMA busy_timeout = 60000; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;";
+/// Writers of other processes are waited for.
+const SQLITE_SETTINGS: &str = "PRAGMA busy_timeout = 60000; PRAGMA journal_mode = WAL;";
 /// A replica that freezes must not keep a job locked. No query here repays being compiled.
-const POSTGRES_SETTINGS: &str = "SET idle_in_transaction_session_timeout = '5s'; SET jit = off;";
+const POSTGRES_SETTINGS: [&str; 2] = [
+    "SET idle_in_transaction_session_timeout = '5s'",
+    "SET jit = off",
+];
 const POSTGRES_CONNECTIONS: u32 = 16;
 const CONNECTION_PATIENCE: Duration = Duration::from_secs(5);
 const CHANNEL: &str = "furrow";
 
 type Opened = Result<Store, Box<dyn std::error::Error + Send + Sync>>;
+
+/// When SQLite waits for the disk. Either way, a crash of furrow loses nothing.
+pub enum Flush {
+    EachCommit,
+    /// A crash of the machine may lose the last commits, but not the database.
+    Lazily,
+}
 
 #[derive(Clone)]
 pub struct Store {
@@ -52,13 +60,14 @@ impl Store {
         match url.split_once(':') {
             Some(("postgres" | "postgresql", _)) => Self::postgres(url).await,
             Some(("sqlite", _)) => {
-                Self::sqlite(SqliteConnectOptions::from_str(url)?.get_filename()).await
+                let options = SqliteConnectOptions::from_str(url)?;
+                Self::sqlite(options.get_filename(), Flush::EachCommit).await
             }
             _ => Err("its URL must start with postgres:// or sqlite:".into()),
         }
     }
 
-    pub async fn sqlite(path: &Path) -> Opened {
+    pub async fn sqlite(path: &Path, flush: Flush) -> Opened {
         let path = &std::path::absolute(path)?;
         std::fs::create_dir_all(path.with_file_name(""))?;
         // sqlx does not keep two processes from migrating SQLite at once.
@@ -71,7 +80,11 @@ impl Store {
 
         sqlx::any::install_default_drivers();
         let url = SqliteConnectOptions::new().filename(path).to_url_lossy();
-        let pool = pool_with(SQLITE_SETTINGS)
+        let flush = match flush {
+            Flush::EachCommit => "PRAGMA synchronous = FULL;",
+            Flush::Lazily => "PRAGMA synchronous = NORMAL;",
+        };
+        let pool = pool_with([SQLITE_SETTINGS, flush])
             .max_connections(1)
             .acquire_timeout(Duration::from_secs(120))
             .connect_with(AnyConnectOptions::from_url(&url)?)
@@ -129,11 +142,16 @@ impl Store {
     }
 }
 
-fn pool_with(settings: &'static str) -> AnyPoolOptions {
+fn pool_with(settings: [&'static str; 2]) -> AnyPoolOptions {
     AnyPoolOptions::new()
         .test_before_acquire(false)
         .after_connect(move |connection, _| {
-            Box::pin(async move { connection.execute(settings).await.map(drop) })
+            Box::pin(async move {
+                for setting in settings {
+                    connection.execute(setting).await?;
+                }
+                Ok(())
+            })
         })
 }
 
