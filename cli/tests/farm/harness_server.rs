@@ -17,7 +17,7 @@ use crate::support::Run;
 const LISTENING: &str = "listening on ";
 const REGISTERED: &str = "registered as ";
 const PATIENCE: Duration = Duration::from_secs(120);
-const LOG_LINES_SHOWN: usize = 60;
+const LOG_LINES_SHOWN: usize = 30;
 
 /// It is killed when this is dropped or the test process dies. A failing test shows its log.
 pub struct Server {
@@ -219,8 +219,8 @@ impl Drop for Server {
         self.group.kill();
         let _ = self.child.kill();
         let _ = self.child.wait();
-        if std::thread::panicking() {
-            let log = self.log();
+        let log = self.log();
+        if std::thread::panicking() && !log.is_empty() {
             let lines: Vec<_> = log.lines().collect();
             let tail = &lines[lines.len().saturating_sub(LOG_LINES_SHOWN)..];
             let arguments: Vec<_> = self.command.get_args().take(6).collect();
