@@ -188,7 +188,16 @@ impl Files {
     }
 
     async fn audit(self, job: i64) -> Result<()> {
-        let _alone = self.audit.lock().await;
+        let mut audited = self.audited.lock().await;
+        // Each of the job's agents is about to meet the same loss.
+        if *audited != Some(job) {
+            self.read_all(job).await?;
+            *audited = Some(job);
+        }
+        self.rows.revoke_incomplete_listings(job).await
+    }
+
+    async fn read_all(&self, job: i64) -> Result<()> {
         for batch in batches(self.rows.all_inputs(job).await?) {
             let read = stream::once(self.clone().read(batch, Framing::Bare)).try_flatten();
             match read.try_for_each(|_| future::ok(())).await {
@@ -196,7 +205,7 @@ impl Files {
                 Err(error) => return Err(error),
             }
         }
-        self.rows.revoke_incomplete_listings(job).await
+        Ok(())
     }
 }
 

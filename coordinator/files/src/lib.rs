@@ -49,8 +49,8 @@ pub struct Files {
     rows: Rows,
     objects: Objects,
     metrics: Metrics,
-    /// Held while a job's files are searched for damage.
-    audit: Arc<tokio::sync::Mutex<()>>,
+    /// The job whose files were last searched for damage. It is held during a search.
+    audited: Arc<tokio::sync::Mutex<Option<i64>>>,
 }
 
 impl Files {
@@ -60,7 +60,7 @@ impl Files {
         Ok(Self {
             objects: Objects::open(location, &rows).await?,
             metrics: Metrics::register(coordinator.registry()),
-            audit: Arc::default(),
+            audited: Arc::default(),
             rows,
             coordinator,
         })

@@ -17,9 +17,9 @@ use sqlx::{Any, AnyPool, AssertSqlSafe, Row, Transaction};
 use crate::listing::{Extent, Listing};
 use crate::{GRACE, Result};
 
-/// Keeps each removal brief, since SQLite does nothing else meanwhile.
-const LISTINGS_A_REMOVAL: u64 = 100;
-const FILES_A_REMOVAL: u64 = 5000;
+/// These keep each removal brief, since SQLite does nothing else meanwhile.
+const LISTINGS_A_STEP: u64 = 100;
+const FILES_A_STEP: u64 = 5000;
 
 #[derive(Clone)]
 pub struct Rows {
@@ -321,29 +321,37 @@ impl Rows {
 
     pub async fn remove_unused_listings(&self, cutoff: i64) -> Result<u64> {
         let unused = "NOT EXISTS (SELECT 1 FROM job_listings j WHERE j.listing = it.digest)";
-        self.remove("listings", unused, cutoff, LISTINGS_A_REMOVAL)
+        self.remove("listings", unused, cutoff, LISTINGS_A_STEP)
             .await
     }
 
     pub async fn remove_unused_files(&self, cutoff: i64) -> Result<u64> {
         let unused = "NOT EXISTS (SELECT 1 FROM listing_files n WHERE n.digest = it.digest)
             AND NOT EXISTS (SELECT 1 FROM job_outputs o WHERE o.digest = it.digest)";
-        self.remove("files", unused, cutoff, FILES_A_REMOVAL).await
+        self.remove("files", unused, cutoff, FILES_A_STEP).await
     }
 
-    async fn remove(&self, table: &str, unused: &str, cutoff: i64, limit: u64) -> Result<u64> {
-        // Postgres checks the outer `used_at` again if the row is marked while this waits for it.
-        let sql = format!(
-            "DELETE FROM {table} WHERE used_at < $1 AND digest IN (
-                 SELECT digest FROM {table} it WHERE used_at < $1 AND {unused} LIMIT {limit})"
-        );
-        let mut total = 0;
+    /// Goes through the table once, `step` rows at a time.
+    async fn remove(&self, table: &str, unused: &str, cutoff: i64, step: u64) -> Result<u64> {
+        let (mut after, mut removed) = (String::new(), 0);
         loop {
-            let removal = statement(sql.clone()).bind(cutoff).execute(self.pool());
-            match removal.await?.rows_affected() {
-                0 => return Ok(total),
-                removed => total += removed,
-            }
+            let last = statement(format!(
+                "SELECT digest FROM (
+                     SELECT digest FROM {table} WHERE digest > $1 ORDER BY digest LIMIT {step}
+                 ) step ORDER BY digest DESC LIMIT 1"
+            ));
+            let Some(last) = last.bind(&after).fetch_optional(self.pool()).await? else {
+                return Ok(removed);
+            };
+            let last: String = last.try_get(0)?;
+            // Postgres checks `used_at` again if the row is marked while this waits for it.
+            let removal = statement(format!(
+                "DELETE FROM {table} AS it
+                 WHERE digest > $1 AND digest <= $2 AND used_at < $3 AND {unused}"
+            ));
+            let removal = removal.bind(after).bind(&last).bind(cutoff);
+            removed += removal.execute(self.pool()).await?.rows_affected();
+            after = last;
         }
     }
 

@@ -20,8 +20,9 @@ mod xml;
 
 use std::io;
 use std::path::PathBuf;
+use std::time::Duration;
 
-use furrow_protocol::JobState;
+use furrow_protocol::{JobState, JobStatus};
 use serde::Serialize;
 
 pub use listing::list;
@@ -48,6 +49,13 @@ pub enum End {
     Interrupted,
     /// This error cut the run short. It goes in the JSON; the caller prints it.
     Aborted(String),
+}
+
+/// How long a job that has ended ran, or waited if it never started.
+pub fn duration_of(job: &JobStatus) -> Option<Duration> {
+    let time = |text: &String| humantime::parse_rfc3339(text).ok();
+    let began = time(job.started_at.as_ref().unwrap_or(&job.submitted_at))?;
+    time(job.ended_at.as_ref()?)?.duration_since(began).ok()
 }
 
 impl End {

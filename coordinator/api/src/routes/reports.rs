@@ -6,13 +6,12 @@ use std::fs::File;
 use std::io::{self, Seek};
 use std::path::PathBuf;
 use std::pin::pin;
-use std::time::Duration;
 
 use axum::extract::State;
 use axum::http::StatusCode;
 use axum::response::Response;
 use furrow_protocol::{Event, JobStatus, Usage};
-use furrow_report::{End, Reporter, Settings};
+use furrow_report::{End, Reporter, Settings, duration_of};
 use futures_util::TryStreamExt;
 use tokio::runtime::Handle;
 use tokio::sync::Semaphore;
@@ -165,17 +164,10 @@ impl Replay {
                 event => reporter.event(&event).map_err(unwritten)?,
             }
         }
-        reporter.end_replayed_job(used, duration(&self.status).unwrap_or_default());
+        reporter.end_replayed_job(used, duration_of(&self.status).unwrap_or_default());
         let end = End::of_job(self.status.state, self.status.error, job.fail_fast);
         reporter.finish(end).map(drop).map_err(unwritten)
     }
-}
-
-/// None if the job never started.
-fn duration(status: &JobStatus) -> Option<Duration> {
-    let time = |text: &Option<String>| humantime::parse_rfc3339(text.as_ref()?).ok();
-    let (started, ended) = (time(&status.started_at)?, time(&status.ended_at)?);
-    ended.duration_since(started).ok()
 }
 
 fn unwritten(error: furrow_report::Error) -> Problem {
