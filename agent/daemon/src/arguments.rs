@@ -36,7 +36,7 @@ pub struct Arguments {
         default_value = "auto"
     )]
     pub(crate) confine: Confine,
-    /// Who runs jobs where there is no sandbox [default: a user id that no account has]
+    /// Who runs jobs if the agent is root [default: nobody in a sandbox, else an id without an account]
     #[arg(long, value_name = "NAME|UID[:GID]", env = "FURROW_JOB_USER")]
     pub(crate) job_user: Option<String>,
     /// If jobs cannot be confined, run them with the agent's own rights

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::{Mutex, MutexGuard};
 use std::time::SystemTime;
 
@@ -86,8 +86,8 @@ impl Cache {
         Ok(true)
     }
 
-    /// Evicts what was used longest ago, but not the shelf `in_use`. Gives the size that is left.
-    pub fn trim(&self, limit: u64, in_use: Option<&Path>) -> u64 {
+    /// Evicts what was used longest ago. No cell may be open. Gives the size that is left.
+    pub fn trim(&self, limit: u64) -> u64 {
         let on_disk = |bytes: u64| bytes.next_multiple_of(BLOCK_BYTES).max(BLOCK_BYTES);
         let mut files = self.files();
         let of_file =
@@ -109,7 +109,7 @@ impl Cache {
         for (_, bytes, oldest) in all {
             let _or_gone_already = match oldest {
                 _ if total <= limit => break,
-                Evictable::Shelf(shelf) if Some(&*shelf) == in_use => continue,
+
                 Evictable::Shelf(shelf) => fs::remove_dir_all(shelf),
                 Evictable::File(digest) => {
                     files.remove(&digest);
@@ -150,6 +150,8 @@ impl Cache {
 
 #[cfg(test)]
 mod tests {
+    use std::path::Path;
+
     use super::*;
 
     fn open(home: &Path) -> Cache {
@@ -173,7 +175,7 @@ mod tests {
         let cache = open(home.path());
         let [a, b, c] = ["a", "b", ""].map(|it| store(&cache, it));
         assert_eq!(cache.missing(&[a]), []);
-        assert_eq!(cache.trim(2 * BLOCK_BYTES, None), 2 * BLOCK_BYTES);
+        assert_eq!(cache.trim(2 * BLOCK_BYTES), 2 * BLOCK_BYTES);
         assert_eq!(cache.missing(&[a, b, c, b]), [b]);
         assert!(!cache.path(b).exists());
     }

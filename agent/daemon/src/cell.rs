@@ -53,13 +53,13 @@ struct Processes {
 impl Cell {
     /// The tree's files must be in the cache. `shelf` names the submitter's.
     pub async fn open(site: &Arc<Site>, shelf: &str, tree: Arc<Tree>) -> Result<Self, Stop> {
-        let sandbox = site.confinement.sandbox();
+        let sandbox = site.confinement.sandbox.as_ref();
         sandbox
             .map_or(Ok(()), |it| it.check(&tree))
             .map_err(Trouble::Job)?;
         let workspace = Arc::new(Workspace {
             root: site.premises.new_workspace(),
-            owner: site.confinement.owner(),
+            owner: site.confinement.user.as_ref().map(|it| it.owner),
             is_remapped: sandbox.is_none(),
         });
         let started = async {
@@ -103,7 +103,7 @@ impl Cell {
     /// Whether the processes are there, and would see these files in place of the present ones.
     pub fn can_change_to(&mut self, tree: &Tree) -> bool {
         let mut changes = self.tree.beyond(tree).chain(tree.beyond(&self.tree));
-        let sandbox = self.site.confinement.sandbox();
+        let sandbox = self.site.confinement.sandbox.as_ref();
         matches!(self.processes.warden.try_wait(), Ok(None))
             && !sandbox.is_some_and(|it| changes.any(|(path, _)| it.covers(path)))
     }
@@ -132,7 +132,8 @@ impl Cell {
         if self
             .site
             .confinement
-            .user()
+            .user
+            .as_ref()
             .is_some_and(|it| !it.has_account)
         {
             flags.push("-Duser.name=furrow".to_owned());
@@ -192,7 +193,7 @@ impl Cell {
     /// With `waits`, the disk space is free again when this returns.
     pub async fn close(mut self, waits: bool) {
         self.stop().await;
-        if let Some(user) = self.site.confinement.user() {
+        if let Some(user) = &self.site.confinement.user {
             let litter = user.litter(self.opened);
             blocking(move || litter.iter().for_each(|it| premises::remove(it))).await;
         }
@@ -205,8 +206,8 @@ impl Cell {
 
 impl Processes {
     fn start(site: &Site, workspace: &Workspace, shelf: &Shelf) -> io::Result<Self> {
-        let mut line = match site.confinement.sandbox() {
-            Some(sandbox) => sandbox.command_line(&workspace.root, &shelf.dir)?,
+        let mut line = match &site.confinement.sandbox {
+            Some(sandbox) => sandbox.command_line(workspace, &shelf.dir)?,
             None => Vec::new(),
         };
         line.extend([PASSED_BINARY, "host"].map(Into::into));

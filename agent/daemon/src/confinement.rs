@@ -6,19 +6,29 @@ use std::sync::Arc;
 use std::{env, path};
 
 use furrow_client::{TOKEN_FILE_VARIABLE, TOKEN_VARIABLE};
+use rustix::process::geteuid;
 
 use crate::Error;
 use crate::arguments::{Arguments, Confine};
 use crate::cache::Cache;
 use crate::cell::Cell;
 use crate::jdks::{self, Jdks};
-use crate::job_user::{JobUser, Owner};
+use crate::job_user::JobUser;
 use crate::premises::Premises;
 use crate::sandbox::Sandbox;
 
-pub enum Confinement {
-    Sandbox(Sandbox),
-    User(JobUser),
+/// With neither, jobs are trusted.
+pub struct Confinement {
+    pub sandbox: Option<Sandbox>,
+    pub user: Option<JobUser>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Way {
+    /// Even without capabilities, root would own the host's devices and be trusted by its services.
+    SandboxAndUser,
+    Sandbox,
+    User,
     Trust,
 }
 
@@ -33,29 +43,12 @@ pub struct Site {
 
 impl Confinement {
     pub fn name(&self) -> &'static str {
-        match self {
-            Self::Sandbox(_) => "sandbox",
-            Self::User(_) => "user",
-            Self::Trust => "none",
+        match (&self.sandbox, &self.user) {
+            (Some(_), Some(_)) => "sandbox and user",
+            (Some(_), None) => "sandbox",
+            (None, Some(_)) => "user",
+            (None, None) => "none",
         }
-    }
-
-    pub fn sandbox(&self) -> Option<&Sandbox> {
-        match self {
-            Self::Sandbox(sandbox) => Some(sandbox),
-            _ => None,
-        }
-    }
-
-    pub fn user(&self) -> Option<&JobUser> {
-        match self {
-            Self::User(user) => Some(user),
-            _ => None,
-        }
-    }
-
-    pub fn owner(&self) -> Option<Owner> {
-        self.user().map(|it| it.owner)
     }
 }
 
@@ -72,36 +65,27 @@ pub async fn choose(arguments: &Arguments, home: &Path) -> Result<(Arc<Site>, Jd
     let exposed = exposed.collect::<Result<Vec<_>, _>>()?;
     let token_file =
         env::var_os(TOKEN_FILE_VARIABLE).and_then(|it| Path::new(&it).canonicalize().ok());
-    let mut ways = match arguments.confine {
-        Confine::Auto => vec![Some(Confine::Sandbox), Some(Confine::User)],
-        way => vec![Some(way)],
+    let sandbox = || {
+        let private = [Some(home.to_owned()), env::home_dir(), token_file.clone()];
+        let hidden = private.iter().flatten().flat_map(|it| it.canonicalize());
+        Sandbox::new(jdks.values().cloned().collect(), &exposed, hidden.collect())
     };
-    ways.extend(arguments.trust_jobs.then_some(None));
 
-    let mut obstacles = Vec::new();
-    for way in ways {
+    let mut obstacles = BTreeMap::new();
+    for way in ways(arguments)? {
         let unusable = || Error::host(format!("use {} as furrow's home", home.display()));
         let mut premises = Premises::take(home).map_err(unusable())?;
-        let confinement = match way {
-            Some(Confine::Sandbox) => {
-                let private = [Some(home.to_owned()), env::home_dir(), token_file.clone()];
-                let hidden = private.iter().flatten().flat_map(|it| it.canonicalize());
-                let homes = jdks.values().cloned().collect();
-                Sandbox::new(homes, &exposed, hidden.collect()).map(Confinement::Sandbox)
-            }
-            Some(_) => another_user(arguments, &mut premises),
-            None => Ok(Confinement::Trust),
-        };
-        let obstacle = match confinement {
+        let named = arguments.job_user.as_deref();
+        let obstacle = match arrange(way, named, sandbox, &mut premises) {
             Ok(confinement) => {
-                let cache = Cache::open(premises.files(), premises.shelves()).map_err(unusable())?;
+                let cache = Cache::open(premises.files(), premises.shelves());
                 let site = Arc::new(Site {
                     confinement,
                     premises,
-                    cache: cache.into(),
+                    cache: cache.map_err(unusable())?.into(),
                     environment: job_environment(&arguments.job_env)?,
                 });
-                let token_file = token_file.as_ref().filter(|_| way.is_some());
+                let token_file = token_file.as_ref().filter(|_| way != Way::Trust);
                 match prove(&site, &jdks, &exposed, token_file).await {
                     Ok(jdks) => return settle(site, jdks, &obstacles),
                     Err(obstacle) => obstacle,
@@ -109,39 +93,76 @@ pub async fn choose(arguments: &Arguments, home: &Path) -> Result<(Arc<Site>, Jd
             }
             Err(obstacle) => obstacle,
         };
-        obstacles.push(match way {
-            Some(Confine::Sandbox) => format!("no sandbox: {obstacle}"),
-            Some(_) => format!("no other user: {obstacle}"),
-            None => format!("not even unconfined: {obstacle}"),
-        });
+        let lack = match way {
+            Way::SandboxAndUser | Way::Sandbox => "a sandbox",
+            Way::User => "another user",
+            Way::Trust => "no confinement",
+        };
+        obstacles.insert(lack, obstacle);
     }
+    let obstacles = obstacles
+        .iter()
+        .map(|(way, why)| format!("  with {way}: {why}\n"));
     Err(Error::Settings(format!(
-        "jobs cannot be confined here\n  {}\nMend that, or give --trust-jobs to let tests read the agent's token and each other's files",
-        obstacles.join("\n  ")
+        "jobs cannot be confined here\n{}Mend that, or give --trust-jobs to let tests read the agent's token and each other's files",
+        String::from_iter(obstacles)
     )))
 }
 
-fn another_user(arguments: &Arguments, premises: &mut Premises) -> Result<Confinement, String> {
-    if !rustix::process::geteuid().is_root() {
-        return Err("the agent is not root".to_owned());
+fn ways(arguments: &Arguments) -> Result<Vec<Way>, Error> {
+    if let Some(named) = &arguments.job_user {
+        JobUser::for_sandbox(Some(named)).map_err(Error::Settings)?;
     }
-    let user = JobUser::find(arguments.job_user.as_deref())?;
-    let opened = premises.open_to_others();
-    opened
-        .map_err(|cause| format!("it cannot reach furrow's home, and /var/tmp failed: {cause}"))?;
-    Ok(Confinement::User(user))
+    let may_sandbox = arguments.confine != Confine::User;
+    let ways = [
+        (Way::SandboxAndUser, may_sandbox && geteuid().is_root()),
+        // Root does not stand in for a user that was named.
+        (
+            Way::Sandbox,
+            may_sandbox && !(geteuid().is_root() && arguments.job_user.is_some()),
+        ),
+        (Way::User, arguments.confine != Confine::Sandbox),
+        (Way::Trust, arguments.trust_jobs),
+    ];
+    Ok(ways.into_iter().filter(|it| it.1).map(|it| it.0).collect())
 }
 
-fn settle(site: Arc<Site>, jdks: Jdks, obstacles: &[String]) -> Result<(Arc<Site>, Jdks), Error> {
+fn arrange(
+    way: Way,
+    job_user: Option<&str>,
+    sandbox: impl Fn() -> Result<Sandbox, String>,
+    premises: &mut Premises,
+) -> Result<Confinement, String> {
+    let (sandbox, user) = match way {
+        Way::SandboxAndUser => (Some(sandbox()?), Some(JobUser::for_sandbox(job_user)?)),
+        Way::Sandbox => (Some(sandbox()?), None),
+        Way::User if !geteuid().is_root() => return Err("the agent is not root".to_owned()),
+        Way::User => {
+            let closed = |cause| format!("no folder can be opened to it: {cause}");
+            premises.open_to_others().map_err(closed)?;
+            (None, Some(JobUser::claim(job_user)?))
+        }
+        Way::Trust => (None, None),
+    };
+    Ok(Confinement { sandbox, user })
+}
+
+fn settle(
+    site: Arc<Site>,
+    jdks: Jdks,
+    obstacles: &BTreeMap<&str, String>,
+) -> Result<(Arc<Site>, Jdks), Error> {
     if jdks.is_empty() {
         let fault = "there is no JDK that jobs can use; name one with --java-home";
         return Err(Error::Settings(fault.to_owned()));
     }
-    let obstacles = obstacles.join("; ");
-    match site.confinement {
-        Confinement::Trust => tracing::warn!(obstacles, "jobs run with the agent's own rights"),
-        Confinement::User(_) => tracing::info!(obstacles, "jobs run as another user"),
-        Confinement::Sandbox(_) => {}
+    if !obstacles.is_empty() {
+        let confinement = site.confinement.name();
+        tracing::warn!(
+            confinement,
+            ?obstacles,
+            "jobs are less confined than they could be"
+        );
     }
     Ok((site, jdks))
 }

@@ -1,4 +1,4 @@
-//! The user that runs jobs where there is no sandbox.
+//! The user that runs the jobs of an agent that is root.
 
 use std::fs;
 use std::ops::RangeInclusive;
@@ -13,6 +13,7 @@ use crate::linux;
 
 /// Neither `useradd` nor systemd hands these out, and a container with 65,536 ids has them.
 const SPARE_IDS: RangeInclusive<u32> = 60800..=61100;
+const NOBODY: &str = "65534";
 const SHARED_FOLDERS: [&str; 3] = ["/tmp", "/var/tmp", "/dev/shm"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -21,21 +22,29 @@ pub struct Owner {
     pub gid: u32,
 }
 
+type Account = (String, Owner);
+
 pub struct JobUser {
     pub owner: Owner,
     pub has_account: bool,
-    /// Tells other agents on this host that the user is taken. Absent if one of them has it.
+    /// Tells other agents on this host that the user is taken. Without it, the user is shared.
     claim: Option<UnixListener>,
 }
 
 impl JobUser {
-    pub fn find(named: Option<&str>) -> Result<Self, String> {
-        let accounts = fs::read_to_string("/etc/passwd").unwrap_or_default();
-        let accounts = Vec::from_iter(accounts.lines().filter_map(parse_account));
+    /// Sandboxes keep jobs apart by themselves, so any number of them can have the same user.
+    pub fn for_sandbox(named: Option<&str>) -> Result<Self, String> {
+        let accounts = accounts();
+        let owner = look_up(named.unwrap_or(NOBODY), &accounts)?;
+        Ok(Self::new(owner, &accounts))
+    }
+
+    /// One that no other agent on this host has, if that can be.
+    pub fn claim(named: Option<&str>) -> Result<Self, String> {
+        let accounts = accounts();
         let of = |owner: Owner| Self {
-            owner,
-            has_account: accounts.iter().any(|(_, it)| it.uid == owner.uid),
             claim: linux::claim(&format!("furrow-job-user-{}", owner.uid)).ok(),
+            ..Self::new(owner, &accounts)
         };
         let Some(named) = named else {
             let mut spare = SPARE_IDS.map(|id| of(Owner { uid: id, gid: id }));
@@ -49,12 +58,23 @@ impl JobUser {
         Ok(user)
     }
 
+    fn new(owner: Owner, accounts: &[Account]) -> Self {
+        Self {
+            owner,
+            has_account: accounts.iter().any(|(_, it)| it.uid == owner.uid),
+            claim: None,
+        }
+    }
+
     /// What the user has put in the host's own temporary folders, where the next job could read it.
     pub fn litter(&self, since: SystemTime) -> Vec<PathBuf> {
         // File times lag behind the clock by a tick.
         let since = since.duration_since(UNIX_EPOCH).unwrap_or_default();
         let since = since.as_secs() as i64 - 1;
-        let is_litter = |it: fs::Metadata| it.uid() == self.owner.uid && it.ctime() >= since;
+        // An account's older files may be somebody's. Other ones are from before a crash.
+        let is_litter = |it: fs::Metadata| {
+            it.uid() == self.owner.uid && (it.ctime() >= since || !self.has_account)
+        };
         let folders = SHARED_FOLDERS.iter().filter(|_| self.claim.is_some());
         let entries = folders.flat_map(fs::read_dir).flatten().flatten();
         let litter = entries.filter(|it| it.metadata().is_ok_and(is_litter));
@@ -62,14 +82,19 @@ impl JobUser {
     }
 }
 
-fn parse_account(line: &str) -> Option<(&str, Owner)> {
+fn accounts() -> Vec<Account> {
+    let lines = fs::read_to_string("/etc/passwd").unwrap_or_default();
+    lines.lines().filter_map(parse_account).collect()
+}
+
+fn parse_account(line: &str) -> Option<Account> {
     let mut fields = line.split(':');
     let name = fields.next()?;
     let (uid, gid) = (fields.nth(1)?.parse().ok()?, fields.next()?.parse().ok()?);
-    Some((name, Owner { uid, gid }))
+    Some((name.to_owned(), Owner { uid, gid }))
 }
 
-fn look_up(named: &str, accounts: &[(&str, Owner)]) -> Result<Owner, String> {
+fn look_up(named: &str, accounts: &[Account]) -> Result<Owner, String> {
     let (user, group) = match named.split_once(':') {
         Some((user, group)) => (user, Some(group)),
         None => (named, None),
@@ -112,7 +137,7 @@ mod tests {
 
     #[test]
     fn agents_on_one_host_get_different_users() {
-        let [first, second] = [(); 2].map(|()| JobUser::find(None).unwrap());
+        let [first, second] = [(); 2].map(|()| JobUser::claim(None).unwrap());
         assert_ne!(first.owner, second.owner);
     }
 }

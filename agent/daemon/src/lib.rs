@@ -22,6 +22,7 @@ mod sandbox;
 mod service;
 mod shelf;
 mod shift;
+mod standby;
 mod transfer;
 mod tree;
 mod warden;

@@ -48,20 +48,19 @@ impl Premises {
             names_used: AtomicU64::new(0),
             _lock: lock,
         };
-        premises.clear_yard()?;
+        premises.clear_yard(PRIVATE)?;
         Ok(premises)
     }
 
-    /// Moves the yard elsewhere if the home is closed to other users, as root's usually is.
+    /// Lets a job's user reach the yard, which moves if the home is closed, as root's usually is.
     pub fn open_to_others(&mut self) -> io::Result<()> {
         let is_passable = |dir: &Path| dir.metadata().is_ok_and(|it| it.mode() & 1 != 0);
-        if self.dir.ancestors().all(is_passable) {
-            return Ok(());
+        if !self.dir.ancestors().all(is_passable) {
+            let name = Digest::of(self.dir.as_os_str().as_encoded_bytes());
+            self.yard = PathBuf::from(format!("/var/tmp/furrow-{:.12}", name.to_string()));
+            make_folder(&self.yard, PASSABLE)?;
         }
-        let name = Digest::of(self.dir.as_os_str().as_encoded_bytes());
-        self.yard = PathBuf::from(format!("/var/tmp/furrow-{:.12}", name.to_string()));
-        make_folder(&self.yard, PASSABLE)?;
-        self.clear_yard()
+        self.clear_yard(PASSABLE)
     }
 
     pub fn files(&self) -> PathBuf {
@@ -99,12 +98,12 @@ impl Premises {
     }
 
     /// Removes what a crash left.
-    fn clear_yard(&self) -> io::Result<()> {
-        for (name, mode) in [("work", PASSABLE), ("trash", PRIVATE)] {
+    fn clear_yard(&self, access: u32) -> io::Result<()> {
+        for (name, mode) in [("work", access), ("trash", PRIVATE)] {
             remove(&self.yard.join(name));
             make_folder(&self.yard.join(name), mode)?;
         }
-        make_folder(&self.shelves(), PASSABLE)?;
+        make_folder(&self.shelves(), access)?;
         let mut shelves = fs::read_dir(self.shelves())?;
         shelves.try_for_each(|shelf| make_folder(&shelf?.path(), PRIVATE))
     }

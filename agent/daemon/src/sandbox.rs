@@ -1,6 +1,7 @@
 //! What a job sees in a bubblewrap sandbox: its workspace as the root folder, with the host's
 //! programs, libraries and JDKs laid over it, read-only.
 
+use std::collections::HashSet;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};
@@ -8,13 +9,12 @@ use std::{env, fs, io};
 use furrow_protocol::EntryKind;
 
 use crate::tree::Tree;
-use crate::workspace::{HOME, SHARED_MEMORY};
+use crate::workspace::{HOME, SHARED_MEMORY, Workspace};
 
 /// A mount point right under the root, which is why a test cannot put another folder in its place.
 pub const SHELF: &str = "/furrow-cache";
 
-const ISOLATION: [&str; 8] = [
-    "--unshare-user-try",
+const ISOLATION: [&str; 7] = [
     "--unshare-pid",
     "--unshare-ipc",
     "--as-pid-1",
@@ -23,6 +23,9 @@ const ISOLATION: [&str; 8] = [
     "--cap-drop",
     "ALL",
 ];
+
+/// What the warden needs to start the host as another user, and to end it. The host keeps none.
+const WARDENS_RIGHTS: [&str; 4] = ["CAP_SETUID", "CAP_SETGID", "CAP_KILL", "CAP_DAC_OVERRIDE"];
 
 /// In these, a job may add files, but replace only jars: its code must not run in furrow's place.
 const PROGRAMS: [&str; 9] = [
@@ -95,6 +98,7 @@ struct Mounts<'a> {
     sandbox: &'a Sandbox,
     root: &'a Path,
     arguments: Vec<OsString>,
+    folders: HashSet<PathBuf>,
 }
 
 impl Sandbox {
@@ -163,13 +167,21 @@ impl Sandbox {
     }
 
     /// The command line, up to the program to run. The workspace must be new, and checked.
-    pub fn command_line(&self, root: &Path, shelf: &Path) -> io::Result<Vec<OsString>> {
+    pub fn command_line(&self, workspace: &Workspace, shelf: &Path) -> io::Result<Vec<OsString>> {
+        let root = &*workspace.root;
         let mut mounts = Mounts {
             sandbox: self,
             root,
+            folders: HashSet::new(),
             arguments: vec![self.program.clone().into()],
         };
         mounts.arguments.extend(ISOLATION.map(OsString::from));
+        match workspace.owner {
+            Some(_) => WARDENS_RIGHTS
+                .iter()
+                .for_each(|it| mounts.add("--cap-add", &[it])),
+            None => mounts.arguments.push("--unshare-user-try".into()),
+        }
         mounts.add("--bind", &[root, "/".as_ref()]);
         mounts.add("--dev", &["/dev"]);
         mounts.add("--proc", &["/proc"]);
@@ -208,6 +220,7 @@ impl Mounts<'_> {
             Some(_) => fs::remove_file(inside)?,
             None => {}
         }
+        self.make_way_to(path);
         match link {
             _ if holds_hidden && path.is_dir() => self.show_entries(path)?,
             Some(target) => self.add("--symlink", &[&*target, path]),
@@ -225,6 +238,16 @@ impl Mounts<'_> {
             }
         }
         Ok(())
+    }
+
+    /// Folders that bubblewrap makes unasked are closed to all but their owner.
+    fn make_way_to(&mut self, path: &Path) {
+        if let Some(folder) = path.parent()
+            && self.folders.insert(folder.to_owned())
+        {
+            self.make_way_to(folder);
+            self.add("--dir", &[folder]);
+        }
     }
 
     fn inside(&self, path: &Path) -> PathBuf {
@@ -250,9 +273,7 @@ mod tests {
         let (bench, tree) = (Bench::new(), tree(files).unwrap());
         sandbox.check(&tree).unwrap();
         let workspace = bench.workspace("root", &tree);
-        let line = sandbox
-            .command_line(&workspace.root, bench.0.path())
-            .unwrap();
+        let line = sandbox.command_line(&workspace, bench.0.path()).unwrap();
         let mut command = Command::new(&line[0]);
         command.args(&line[1..]).args(["/bin/sh", "-c", script]);
         let output = command.output().unwrap();

@@ -6,18 +6,19 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use furrow_client::Client;
-use furrow_protocol::{Briefing, Digest, Hello, PROTOCOL_VERSION, Report};
+use furrow_protocol::{Digest, Hello, PROTOCOL_VERSION, Report};
 use furrow_protocol::{Shift, ShiftRequest, Trouble};
 use tokio::sync::watch;
 use tracing::Instrument;
 
 use crate::cell::Cell;
-use crate::channel::{Opening, ToHost};
+
 use crate::confinement::{self, Site};
 use crate::farm::Farm;
 use crate::jdks::Jdks;
 use crate::metrics::Metrics;
 use crate::shift::{Stop, Work, blocking};
+use crate::standby::Standby;
 use crate::tree::Tree;
 use crate::{Arguments, Error, disk};
 
@@ -26,7 +27,7 @@ const FIRST_REST: Duration = Duration::from_secs(1);
 const LONGEST_REST: Duration = Duration::from_secs(60);
 
 pub struct Service {
-    means: Means,
+    means: Arc<Means>,
     hello: Hello,
     standby: Option<Standby>,
     next_rest: Duration,
@@ -38,16 +39,9 @@ pub struct Means {
     pub jdks: Jdks,
     pub metrics: Arc<Metrics>,
     client: Client,
-    slots: u32,
+    pub slots: usize,
     cache_size: u64,
     is_draining: watch::Receiver<bool>,
-}
-
-/// A cell in which no test has run, with the last job's files and with JVMs that wait.
-pub struct Standby {
-    pub cell: Cell,
-    pub submitter: i64,
-    pub project: String,
 }
 
 impl Service {
@@ -89,12 +83,12 @@ impl Service {
             jdks,
             metrics,
             client,
-            slots: hello.slots,
+            slots: hello.slots as usize,
             cache_size: arguments.cache_size,
             is_draining,
         };
         Ok(Self {
-            means,
+            means: means.into(),
             hello,
             standby: None,
             next_rest: FIRST_REST,
@@ -102,10 +96,10 @@ impl Service {
     }
 
     pub async fn run(mut self) -> Result<(), Error> {
-        self.means.trim(None).await;
+        self.means.trim().await;
         let ended = self.stay_registered().await;
         if let Some(standby) = self.standby {
-            standby.cell.close(true).await;
+            standby.discard().await;
         }
         Ok(ended?)
     }
@@ -117,7 +111,7 @@ impl Service {
                 metrics,
                 site,
                 ..
-            } = &self.means;
+            } = &*self.means;
             let farm = tokio::select! {
                 farm = Farm::join(client, metrics, &self.hello) => farm?,
                 () = self.means.drained() => return Ok(()),
@@ -152,7 +146,7 @@ impl Service {
                     );
                     // It may be another database now, in which the submitters' ids are others'.
                     if let Some(standby) = self.standby.take() {
-                        standby.cell.close(false).await;
+                        standby.discard().await;
                     }
                     let _ = self.means.site.premises.clear_shelves();
                 }
@@ -203,14 +197,14 @@ impl Service {
             Err(Stop::Trouble(Trouble::Host(_))) => "host_trouble",
         };
         let is_sick = matches!(worked, Err(Stop::Trouble(Trouble::Host(_))));
+        self.means.trim().await;
         match worked {
-            Ok(standby) => {
+            Ok(precedent) => {
                 tracing::info!(ending, "the shift has ended");
-                self.standby = standby;
+                self.standby = precedent.map(|it| Standby::begin(self.means.clone(), it));
             }
             Err(stop) => tracing::warn!(ending, reason = %stop, "the shift has ended early"),
         }
-        self.means.trim(self.standby.as_ref()).await;
         metrics.shifts.with_label_values(&[ending]).inc();
         metrics.busy.set(0);
         let rest = is_sick.then_some(self.next_rest);
@@ -237,42 +231,12 @@ impl Means {
         Cell::open(&self.site, &format!("{farm:.8}-{submitter}"), tree).await
     }
 
-    /// Outside a shift nothing can be fetched, so all the files must still be in the cache.
-    pub async fn stand_by(
-        &self,
-        briefing: Briefing,
-        tree: Arc<Tree>,
-        opening: Opening,
-    ) -> Option<Standby> {
-        if *self.is_draining.borrow() {
-            return None;
-        }
-        let (cache, contents) = (
-            self.site.cache.clone(),
-            tree.contents_beyond(&Tree::default()),
-        );
-        if !blocking(move || cache.missing(&contents)).await.is_empty() {
-            return None;
-        }
-        let cell = self.open_cell(briefing.submitter, tree).await.ok()?;
-        let assignment = cell.assignment(&briefing, &self.jdks, self.slots as usize);
-        cell.send(&ToHost::StandBy(assignment.ok()?, opening));
-        Some(Standby {
-            cell,
-            submitter: briefing.submitter,
-            project: briefing.submission.job.project,
-        })
-    }
-
     /// On a full disk, the whole cache gives way.
-    async fn trim(&self, standby: Option<&Standby>) {
+    async fn trim(&self) {
         let is_full = disk::check(self.site.premises.disks(), &Report::default()).is_err();
         let limit = if is_full { 0 } else { self.cache_size };
-        let (cache, in_use) = (
-            self.site.cache.clone(),
-            standby.map(|it| it.cell.shelf.dir.clone()),
-        );
-        let bytes = blocking(move || cache.trim(limit, in_use.as_deref())).await;
+        let cache = self.site.cache.clone();
+        let bytes = blocking(move || cache.trim(limit)).await;
         self.metrics.cache_bytes.set(bytes as i64);
     }
 }

@@ -12,7 +12,8 @@ use tokio::sync::watch;
 use crate::cell::Cell;
 use crate::channel::{FromHost, Opening, ToHost};
 use crate::farm::Farm;
-use crate::service::{Means, Standby};
+use crate::service::Means;
+use crate::standby::{Precedent, Standby};
 use crate::tree::Tree;
 use crate::{disk, outputs, transfer};
 
@@ -54,8 +55,8 @@ impl<'a> Work<'a> {
         }
     }
 
-    /// Gives what cut it short, if anything did, and otherwise a standby for a job like this one.
-    pub async fn run(mut self, standby: Option<Standby>) -> Result<Option<Standby>, Stop> {
+    /// Gives what cut it short, if anything did, and otherwise what it ran classes of.
+    pub async fn run(mut self, standby: Option<Standby>) -> Result<Option<Precedent>, Stop> {
         let stop = self.work(standby).await.err();
         if let Some(cell) = &mut self.cell {
             cell.stop().await;
@@ -74,9 +75,11 @@ impl<'a> Work<'a> {
         cell.close(self.end.trouble.is_some()).await;
         match (stop, self.briefing.zip(self.opening)) {
             (Some(stop), _) => Err(stop),
-            (None, Some((briefing, opening))) => {
-                Ok(self.means.stand_by(briefing, tree, opening).await)
-            }
+            (None, Some((briefing, opening))) => Ok(Some(Precedent {
+                briefing,
+                tree,
+                opening,
+            })),
             (None, None) => Ok(None),
         }
     }
@@ -120,11 +123,12 @@ impl<'a> Work<'a> {
         mut is_called_off: watch::Receiver<bool>,
     ) -> Result<GlobSet, Stop> {
         let means = self.means;
-        let had_standby = standby.is_some();
-        let awaited = standby.map(|it| {
-            self.cell = Some(it.cell);
-            (it.submitter, it.project)
-        });
+        let mut awaited = None;
+        if let Some(standby) = standby {
+            awaited = Some((standby.submitter, standby.project.clone()));
+            self.cell = standby.into_cell().await;
+        }
+        let had_standby = self.cell.is_some();
         let (briefing, tree) = unless(&mut is_called_off, self.learn()).await?;
         let globs = outputs::compile(&briefing.submission.outputs);
         let globs = globs.map_err(|it| Trouble::Job(format!("an output is no glob: {it}")))?;

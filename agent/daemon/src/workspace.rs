@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use furrow_protocol::{Digest, EntryKind};
 use rustix::fs::{AtFlags, Gid, Mode, OFlags, Uid};
 use rustix::fs::{chownat, mkdirat, open, openat, symlinkat, unlinkat};
+use rustix::io::Errno;
 
 use crate::job_user::Owner;
 use crate::tree::{Tree, split};
@@ -43,14 +44,7 @@ impl Workspace {
             std::os::unix::fs::chown(&self.root, Some(uid), Some(gid))?;
         }
         rustix::fs::chmod(&self.root, Mode::RWXU)?;
-        self.change(&Tree::default(), tree, &stored)?;
-        let mut cursor = Cursor::new(&self.root);
-        for path in [HOME, TMP, split(SHARED_MEMORY).0, SHARED_MEMORY] {
-            if tree.get(path).is_none() {
-                self.put(&mut cursor, path, &EntryKind::Folder, &stored)?;
-            }
-        }
-        Ok(())
+        self.change(&Tree::default(), tree, &stored)
     }
 
     pub fn change(
@@ -69,8 +63,12 @@ impl Workspace {
             unlinkat(folder, name, flags)?;
         }
         let mut cursor = Cursor::new(&self.root);
-        let mut additions = to.beyond(from);
-        additions.try_for_each(|(path, kind)| self.put(&mut cursor, path, kind, stored))
+        for (path, kind) in to.beyond(from) {
+            self.put(&mut cursor, path, kind, stored)?;
+        }
+        let standing = [HOME, TMP, split(SHARED_MEMORY).0, SHARED_MEMORY];
+        let mut lacking = standing.into_iter().filter(|it| to.get(it).is_none());
+        lacking.try_for_each(|path| self.put(&mut cursor, path, &EntryKind::Folder, stored))
     }
 
     /// What goes before a path of the submitter's to make it one of the job's.
@@ -90,7 +88,10 @@ impl Workspace {
     ) -> io::Result<()> {
         let (folder, name) = cursor.reach(path)?;
         match kind {
-            EntryKind::Folder => mkdirat(folder, name, Mode::from(0o755))?,
+            EntryKind::Folder => match mkdirat(folder, name, Mode::from(0o755)) {
+                Err(Errno::EXIST) => return Ok(()),
+                made => made?,
+            },
             EntryKind::Link { target } if target.starts_with('/') => {
                 symlinkat(self.prefix() + target, folder, name)?;
             }
@@ -196,7 +197,8 @@ pub mod tests {
     }
 
     fn any_tree() -> impl Strategy<Value = Tree> {
-        let entries = prop::collection::vec(r"(/(a|b|a\.sh)){1,3}(/|=one|=two|->b|->/a)", 0..6);
+        let entries =
+            prop::collection::vec(r"(/tmp)?(/(a|b|a\.sh)){1,3}(/|=one|=two|->b|->/a)", 0..6);
         entries.prop_filter_map("a clash", |entries| {
             tree(&Vec::from_iter(entries.iter().map(String::as_str))).ok()
         })
