@@ -13,6 +13,13 @@ use sha2::{Digest as _, Sha256};
 use utoipa::ToSchema;
 
 pub const MAX_PATH_BYTES: usize = 4096;
+pub const MAX_FILE_BYTES: u64 = 4 << 30;
+/// Of all the files that a job's listings name.
+pub const MAX_JOB_BYTES: u64 = 64 << 30;
+pub const MAX_JOB_ENTRIES: usize = 1_000_000;
+pub const MAX_JOB_LISTINGS: usize = 20_000;
+/// How many files one shift may send back.
+pub const MAX_OUTPUTS: usize = 10_000;
 
 /// A SHA-256, written as 64 hexadecimal digits.
 #[derive(
