@@ -29,5 +29,6 @@ mod harness_http;
 mod harness_server;
 mod monitoring;
 mod rest;
+mod rows;
 mod run;
 mod run_files;
