@@ -2,12 +2,11 @@
 //! write.
 
 use std::fs;
-use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use furrow_protocol::{Digest, JobStatus};
-use furrow_shipment::OutputRule;
+use furrow_shipment::{OutputRule, save_cache};
 use serde::{Deserialize, Serialize};
 
 use super::Farm;
@@ -30,20 +29,14 @@ impl Receipt {
     /// A job runs just as well without one.
     pub fn save(&self, home: &Path, farm: &Farm, job: &JobStatus) {
         let path = path(home, farm, job);
-        let folder = path.with_file_name("");
-        let save = || {
-            fs::create_dir_all(&folder)?;
-            for old in fs::read_dir(&folder)?.flatten() {
-                let written = old.metadata().and_then(|it| it.modified());
-                if written.is_ok_and(|it| it.elapsed().is_ok_and(|age| age > KEPT_FOR)) {
-                    drop(fs::remove_file(old.path()));
-                }
+        let earlier = fs::read_dir(path.with_file_name(""));
+        for old in earlier.into_iter().flatten().flatten() {
+            let written = old.metadata().and_then(|it| it.modified());
+            if written.is_ok_and(|it| it.elapsed().is_ok_and(|age| age > KEPT_FOR)) {
+                drop(fs::remove_file(old.path()));
             }
-            let mut file = tempfile::NamedTempFile::new_in(&folder)?;
-            file.write_all(&serde_json::to_vec(self)?)?;
-            std::io::Result::Ok(file.persist(&path)?)
-        };
-        drop(save());
+        }
+        save_cache(&path, &serde_json::to_vec(self).unwrap_or_default());
     }
 }
 

@@ -91,8 +91,8 @@ impl Item {
     }
 }
 
-/// A cache that cannot be written costs only time.
-fn save_cache(path: &Path, bytes: &[u8]) {
+/// Writes a private file whole or not at all, for what can be done without.
+pub fn save_cache(path: &Path, bytes: &[u8]) {
     let save = || {
         let folder = path.with_file_name("");
         std::fs::create_dir_all(&folder)?;
