@@ -36,10 +36,28 @@ pub struct Submitted {
     pub is_new: bool,
 }
 
+enum Occasion {
+    Plain,
+    Derived(Digest),
+    Rerun(i64),
+}
+
 impl Coordinator {
     /// The caller must have checked that the submitter may use the listings.
     pub async fn submit(&self, submission: Submission, origin: Origin) -> Result<Submitted> {
-        self.admit(submission, origin, None).await
+        self.admit(submission, origin, Occasion::Plain).await
+    }
+
+    /// As [`Self::submit`], where the same request need not give the same submission each time. Its
+    /// digest then decides whether an idempotency key is repeated or misused.
+    pub async fn submit_derived(
+        &self,
+        submission: Submission,
+        origin: Origin,
+        request: Digest,
+    ) -> Result<Submitted> {
+        self.admit(submission, origin, Occasion::Derived(request))
+            .await
     }
 
     /// Submits the classes of an ended job that failed, or that got no verdict.
@@ -64,14 +82,14 @@ impl Coordinator {
         if submission.job.suites.is_empty() {
             return refuse("has no failure");
         }
-        self.admit(submission, origin, Some(job)).await
+        self.admit(submission, origin, Occasion::Rerun(job)).await
     }
 
     async fn admit(
         &self,
         mut submission: Submission,
         origin: Origin,
-        rerun_of: Option<i64>,
+        occasion: Occasion,
     ) -> Result<Submitted> {
         check(&submission)?;
         if let Some(key) = &origin.idempotency_key {
@@ -89,9 +107,14 @@ impl Coordinator {
         let workers = job.workers.min(slots as usize).max(1);
         let plan = Plan::new(job, workers, &self.store.history(&job.project).await?);
         let spec = serde_json::to_string(&submission)?;
+        let (request, rerun_of) = match occasion {
+            Occasion::Plain => (Digest::of(spec.as_bytes()), None),
+            Occasion::Derived(request) => (request, None),
+            Occasion::Rerun(job) => (Digest::of(&job.to_be_bytes()), Some(job)),
+        };
         let provenance = Provenance {
             idempotency_key: origin.idempotency_key,
-            request: Digest::of(format!("{rerun_of:?}{spec}").as_bytes()),
+            request,
             rerun_of,
         };
         let mut roster = Roster::new(0, Some(origin.submitter), submission, plan);

@@ -44,6 +44,14 @@ async fn a_key_makes_one_job(rig: Rig) {
     assert_eq!(one.status.id, other.status.id);
     assert_ne!(one.is_new, other.is_new);
     assert!(matches!(submit(2).await, Err(Error::Invalid(_))));
+
+    let request = Digest::of(b"some jars");
+    let derive = |classes| {
+        rig.farm
+            .submit_derived(numbered(classes), origin(Some("8")), request)
+    };
+    assert!(derive(1).await.unwrap().is_new);
+    assert!(!derive(2).await.unwrap().is_new);
 }
 
 async fn a_rerun_has_the_failed_classes(rig: Rig) {

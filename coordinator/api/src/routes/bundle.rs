@@ -10,7 +10,7 @@ use std::collections::BTreeSet;
 use axum::extract::State;
 use axum::response::Response;
 use furrow_coordinator::{Coordinator, Paging};
-use furrow_protocol::{AgentState, Framework, Job, JobStatus, Launch, Submission, Suite};
+use furrow_protocol::{AgentState, Digest, Framework, Job, JobStatus, Launch, Submission, Suite};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
@@ -76,7 +76,12 @@ async fn submit_bundle(
     let found = sealed::ask(jars.folder(), &question).await?;
     let mut submission = submission(fields, found);
     submission.listings = vec![jars.upload(&app.files, origin.submitter).await?];
-    Ok(accepted(app.coordinator.submit(submission, origin).await?))
+    // The JDK that is chosen for the caller depends on the fleet, which may change before a repeat.
+    let mut asked = submission.clone();
+    asked.job.suites[0].launch.java_version = question.jdk.unwrap_or_default();
+    let request = Digest::of(&serde_json::to_vec(&asked).map_err(Problem::internal)?);
+    let submitted = app.coordinator.submit_derived(submission, origin, request);
+    Ok(accepted(submitted.await?))
 }
 
 /// Those of the agents that could take the job.
