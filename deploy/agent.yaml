@@ -22,6 +22,22 @@ spec:
       terminationGracePeriodSeconds: 600
       securityContext:
         seccompProfile: { type: RuntimeDefault }
+      # Anyone may write in a new emptyDir, and so tests could replace the agent's folders.
+      initContainers:
+        - name: close-volumes
+          image: furrow-agent
+          command: [sh, -c, chmod 755 /var/lib/furrow && chmod 1777 /tmp]
+          resources:
+            requests: { cpu: 10m, memory: 32Mi }
+            limits: { memory: 32Mi }
+          securityContext:
+            runAsUser: 0
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: { drop: [ALL] }
+          volumeMounts:
+            - { name: home, mountPath: /var/lib/furrow }
+            - { name: tmp, mountPath: /tmp }
       containers:
         - name: agent
           image: furrow-agent

@@ -8,7 +8,7 @@ use furrow_testbed::{Postgres, free_port, secret};
 use serde_json::Value;
 use tempfile::TempDir;
 
-use crate::deployment_container::{Container, Network, items, strings};
+use crate::deployment_container::{Container, Network, items, strings, volume};
 use crate::faults_suite::Suite;
 use crate::harness::{Call, Server, checkout, text};
 use crate::monitoring::Prometheus;
@@ -35,7 +35,7 @@ fn resolve(secrets: &Secrets) -> Run {
     Run::of(compose.args(["--env-file", "/dev/null", "config", "--format", "json"]))
 }
 
-fn container(service: &Value) -> Container {
+fn container(service: &Value, dir: &Path) -> Container {
     assert_eq!(strings(&service["cap_drop"]), ["ALL"]);
     let mut container = Container::of_image(&text(&service["build"]["target"]));
     if !service["command"].is_null() {
@@ -46,12 +46,16 @@ fn container(service: &Value) -> Container {
         .environment
         .extend(variables.map(|(name, value)| (name.clone(), text(value))));
     container.capabilities = strings(&service["cap_add"]);
-    let places = items(&service["volumes"])
-        .map(|it| &it["target"])
-        .chain(items(&service["tmpfs"]));
-    container.writable = places
-        .map(|it| text(it).split(':').next().unwrap().into())
-        .collect();
+    let kept = items(&service["volumes"]).map(|it| (text(&it["target"]), container.user, 0o755));
+    let passing = items(&service["tmpfs"]).map(|it| (text(it), 0, 0o1777));
+    let mount = |(place, owner, mode): (String, _, _)| {
+        let inside = place.split(':').next().unwrap();
+        (
+            inside.to_owned(),
+            volume(dir.join(&inside[1..]), owner, mode),
+        )
+    };
+    container.volumes = kept.chain(passing).map(mount).collect();
     container
 }
 
@@ -121,7 +125,7 @@ fn the_services_run_a_job_as_processes() {
     };
     let start = |name: &str, replica: u64, network: &Network| {
         let volumes = dir.path().join(format!("{name}-{replica}"));
-        container(&services[name]).command(&volumes, network)
+        container(&services[name], &volumes).command(&volumes, network)
     };
     let _coordinator = Server::coordinator(start("coordinator", 0, &network));
     check_health(&services["coordinator"], &network);

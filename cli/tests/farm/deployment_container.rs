@@ -14,12 +14,13 @@ use crate::support::jdk;
 
 #[derive(Default)]
 pub struct Container {
+    pub entry_point: Vec<String>,
     pub arguments: Vec<String>,
     pub environment: BTreeMap<String, String>,
     pub user: u32,
     pub capabilities: Vec<String>,
-    /// Where it has empty volumes.
-    pub writable: Vec<String>,
+    /// Folders, by their paths inside.
+    pub volumes: BTreeMap<String, PathBuf>,
     /// Read-only files, by their paths inside.
     pub files: BTreeMap<String, PathBuf>,
     /// Names and ids.
@@ -57,7 +58,10 @@ impl Container {
                 }
                 ["USER", user] => container.user = user.split(':').next().unwrap().parse().unwrap(),
                 ["CMD", ..] => container.arguments = serde_json::from_str(&line[4..]).unwrap(),
-                ["ENTRYPOINT", .., last] => assert_eq!(last, r#""furrow"]"#),
+                // bubblewrap does the work of the init process that comes before it.
+                ["ENTRYPOINT", .., last] => {
+                    container.entry_point = vec![last.trim_matches(['"', ']']).to_owned()];
+                }
                 ["&&", "useradd", "--uid", id, "--user-group", name, ..] => {
                     container.accounts.push((name.into(), id.into()));
                 }
@@ -67,7 +71,7 @@ impl Container {
         container
     }
 
-    /// Its volumes are made under `dir`.
+    /// The image's own files are made in `dir`.
     pub fn command(&self, dir: &Path, network: &Network) -> Command {
         let mut bwrap = Command::new("bwrap");
         bwrap.args([
@@ -78,12 +82,14 @@ impl Container {
             "/",
         ]);
         bwrap.args(["--proc", "/proc", "--dev", "/dev"]);
-        self.mount_volumes(&mut bwrap, dir);
+        for (inside, volume) in &self.volumes {
+            mount(&mut bwrap, "--bind", volume, Path::new(inside));
+        }
         self.mount_image(&mut bwrap, dir, network);
         bwrap.args(["--remount-ro", "/"]);
 
-        bwrap.args(["--setenv", "PATH", "/usr/sbin:/usr/bin:/sbin:/bin"]);
-        bwrap.args(["--setenv", "JAVA_HOME"]).arg(jdk(17));
+        bwrap.args(["--setenv", "PATH", "/image:/usr/sbin:/usr/bin:/sbin:/bin"]);
+        bwrap.args(["--setenv", "JAVA_HOME"]).arg(java_home());
         for (name, value) in &self.environment {
             // Only root can become another user.
             let value = match name.as_str() {
@@ -108,22 +114,9 @@ impl Container {
             bwrap.arg(format!("--bounding-set=-all{}", String::from_iter(added)));
             bwrap.args(["--reuid", "--regid"].map(|it| format!("{it}={}", self.user)));
         }
-        bwrap.arg("/image/furrow");
+        bwrap.args(&self.entry_point);
         bwrap.args(self.arguments.iter().map(|it| network.translate(it)));
         bwrap
-    }
-
-    fn mount_volumes(&self, bwrap: &mut Command, dir: &Path) {
-        for (number, inside) in self.writable.iter().enumerate() {
-            let volume = dir.join(number.to_string());
-            fs::create_dir_all(&volume).unwrap();
-            let mode = if inside == "/tmp" { 0o1777 } else { 0o755 };
-            fs::set_permissions(&volume, Permissions::from_mode(mode)).unwrap();
-            if is_root() {
-                chown(&volume, Some(self.user), Some(self.user)).unwrap();
-            }
-            mount(bwrap, "--bind", &volume, Path::new(inside));
-        }
     }
 
     /// This machine's programs, with the image's users.
@@ -136,10 +129,15 @@ impl Container {
         };
         let settings = fs::read_dir("/etc").unwrap().map(|it| it.unwrap().path());
         let system = ["/usr", "/bin", "/sbin", "/lib", "/lib64", "/sys"].map(PathBuf::from);
-        for path in settings.filter(is_needed).chain(system).chain([jdk(17)]) {
+        for path in settings
+            .filter(is_needed)
+            .chain(system)
+            .chain([java_home()])
+        {
             mount(bwrap, "--ro-bind-try", &path, &path);
         }
 
+        fs::create_dir_all(dir).unwrap();
         let mut files = self.files.clone();
         files.insert("/image/furrow".into(), env!("CARGO_BIN_EXE_furrow").into());
         let accounts = self.accounts.iter();
@@ -163,6 +161,23 @@ impl Container {
             mount(bwrap, "--ro-bind", file, Path::new(inside));
         }
     }
+}
+
+/// Makes the folder of a volume, unless it is there.
+pub fn volume(path: PathBuf, owner: u32, mode: u32) -> PathBuf {
+    if !path.exists() {
+        fs::create_dir_all(&path).unwrap();
+        fs::set_permissions(&path, Permissions::from_mode(mode)).unwrap();
+        if is_root() {
+            chown(&path, Some(owner), Some(owner)).unwrap();
+        }
+    }
+    path
+}
+
+/// bubblewrap mounts nothing on a link.
+fn java_home() -> PathBuf {
+    jdk(17).canonicalize().unwrap()
 }
 
 /// Left to itself, bubblewrap would make parents that only their owner can enter.

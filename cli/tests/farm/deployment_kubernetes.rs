@@ -1,6 +1,7 @@
 //! The manifests under `deploy`, as a real API server stores them and as processes.
 
 use std::collections::BTreeMap;
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use furrow_testbed::{Postgres, S3, free_port, secret};
@@ -8,10 +9,10 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use crate::deployment_cluster::{Cluster, certify};
-use crate::deployment_container::{Container, Network, items, strings};
+use crate::deployment_container::{Container, Network, items, strings, volume};
 use crate::faults_suite::Suite;
 use crate::harness::{Call, Server, checkout, text};
-use crate::support::{Run, eventually};
+use crate::support::{Run, eventually, succeed};
 
 /// The contents of secrets and config maps, by name.
 type Settings = BTreeMap<String, BTreeMap<String, String>>;
@@ -134,7 +135,13 @@ fn run_pods(stored: &Stored) {
                 .ports
                 .insert(port.as_u64().unwrap() as u16, free_port());
             let volumes = dir.path().join(format!("{name}-{replica}"));
-            let server = start(container(pod, &settings, dir.path()).command(&volumes, &network));
+            let command = |spec| {
+                container(pod, spec, &settings, &volumes, dir.path()).command(&volumes, &network)
+            };
+            for spec in items(&pod["initContainers"]) {
+                succeed(&mut command(spec));
+            }
+            let server = start(command(&pod["containers"][0]));
             probe(&pod["containers"][0], &network, &authority);
             server
         };
@@ -151,14 +158,28 @@ fn run_pods(stored: &Stored) {
         .command(&["--farm", &coordinators[0].url(), "--ca-file"]);
     run.arg(&authority).env("FURROW_TOKEN", admin_token);
     assert_eq!(Run::of(&mut run).expect_clean().json["tests"], 4);
+    let home = dir.path().join("agent-0/home").metadata().unwrap();
+    assert_eq!(
+        home.mode() & 0o022,
+        0,
+        "tests can write in the agent's home"
+    );
 }
 
-fn container(pod: &Value, settings: &Settings, certificates: &Path) -> Container {
-    let spec = &pod["containers"][0];
+fn container(
+    pod: &Value,
+    spec: &Value,
+    settings: &Settings,
+    volumes: &Path,
+    certificates: &Path,
+) -> Container {
     let image = text(&spec["image"]);
     let target = image.rsplit_once("furrow-").unwrap().1.split(':').next();
     let mut container = Container::of_image(target.unwrap());
     container.arguments = strings(&spec["args"]);
+    if let Some(command) = spec.get("command") {
+        container.entry_point = strings(command);
+    }
 
     let security = &spec["securityContext"];
     let user = security
@@ -183,18 +204,19 @@ fn container(pod: &Value, settings: &Settings, certificates: &Path) -> Container
     }
 
     for mount in items(&spec["volumeMounts"]) {
-        let volume = items(&pod["volumes"])
+        let source = items(&pod["volumes"])
             .find(|it| it["name"] == mount["name"])
             .unwrap();
         let place = text(&mount["mountPath"]);
-        if volume["emptyDir"].is_object() {
-            container.writable.push(place);
+        if source["emptyDir"].is_object() {
+            let folder = volume(volumes.join(text(&source["name"])), 0, 0o777);
+            container.volumes.insert(place, folder);
             continue;
         }
-        assert_eq!(volume["secret"]["secretName"], "tls");
+        assert_eq!(source["secret"]["secretName"], "tls");
         let whole =
             json!(["ca.crt", "tls.crt", "tls.key"].map(|it| json!({ "key": it, "path": it })));
-        for item in items(volume["secret"].get("items").unwrap_or(&whole)) {
+        for item in items(source["secret"].get("items").unwrap_or(&whole)) {
             let inside = format!("{place}/{}", text(&item["path"]));
             container
                 .files
