@@ -23,29 +23,34 @@ pub async fn run_job(
     let mut agent = Agent::new(home, job.clone(), suite_sizes)?;
     let (run, mut events) = coordinator.run_here(Job::clone(&job)).await?;
     let run = Arc::new(run);
-    let served = {
+    let reported = async {
         let serving = agent.serve(run.clone(), &run.shift, std::future::pending());
         let mut serving = std::pin::pin!(serving);
         let mut interrupted = std::pin::pin!(interrupt.clone().comes());
-        loop {
+        let served = loop {
             tokio::select! {
                 served = &mut serving => break served,
                 () = &mut interrupted => break Ok(()),
                 Some(event) = events.recv() => report(event)?,
             }
+        };
+        while let Ok(event) = events.try_recv() {
+            report(event)?;
         }
-    };
-    while let Ok(event) = events.try_recv() {
-        report(event)?;
+        Ok::<_, Error>(served)
     }
+    .await;
     let usage = agent.usage();
     let end = ShiftEnd {
         usage,
-        outputs: Vec::new(),
-        trouble: served.as_ref().err().map(Trouble::from),
+        trouble: match &reported {
+            Ok(served) => served.as_ref().err().map(Trouble::from),
+            Err(error) => Some(Trouble::Host(error.to_string())),
+        },
+        ..ShiftEnd::default()
     };
     run.close(end).await?;
-    Ok((usage, served))
+    Ok((usage, reported?))
 }
 
 /// Leaves only the classes that are in `failed`, and the suites that have any.

@@ -75,9 +75,11 @@ impl Coordinator {
         let agent = self.store.greet(badge.agent, badge.digest()).await?;
         if let Some((job, terms)) = agent.shift {
             // A shift that it was given as it left holds nothing, and has lost nothing.
-            let is_unused = terms.progress_at_ms == terms.since_ms;
             let end = ShiftEnd {
-                trouble: (!is_unused).then(|| Trouble::Host("it left the farm".to_owned())),
+                trouble: terms
+                    .working_since_ms
+                    .is_some()
+                    .then(|| Trouble::Host("it left the farm".to_owned())),
                 ..ShiftEnd::default()
             };
             self.end_shift(badge, job, terms.number, end).await?;

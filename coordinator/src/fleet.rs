@@ -7,6 +7,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use std::time::Duration;
 
+use furrow_protocol::{JobState, Trouble};
 use serde::{Deserialize, Serialize};
 
 use crate::millis;
@@ -35,7 +36,7 @@ pub struct Demand {
     pub needs: Abilities,
     /// Agents that keep failing it.
     pub shunned: Vec<i64>,
-    pub last_trouble: String,
+    pub last_trouble: Option<Trouble>,
     /// Units without a lease, and their estimated time.
     pub waiting: usize,
     pub waiting_us: i64,
@@ -90,10 +91,14 @@ impl Demand {
     fn may_take(&self, holder: &Self, shift: &Terms, now_ms: i64) -> bool {
         let moved = shift.fork_numbers.len();
         let keeps_some = holder.workers > moved;
-        if now_ms < shift.safe_until_ms {
+        // Fetching files may take longer than a turn, and would be done over and over.
+        let Some(worked_ms) = shift.working_since_ms.map(|since| now_ms - since) else {
+            return false;
+        };
+        if worked_ms < shift.tenure_ms {
             false
         } else if self.is_starved(now_ms) {
-            keeps_some || now_ms - shift.since_ms >= millis(TURN)
+            keeps_some || worked_ms >= millis(TURN)
         } else if self.priority != holder.priority {
             self.priority > holder.priority
         } else if self.workers == 0 {
@@ -188,8 +193,8 @@ pub enum Obstacle {
     Turn(String),
     /// Only a change to the fleet will.
     NoAgent(String),
-    /// All that could run it have tried.
-    Failures(String),
+    /// All that could run it have tried, so it should end in this state.
+    Failures(JobState, String),
 }
 
 pub fn obstacle(demand: &Demand, fleet: &[Member]) -> Obstacle {
@@ -200,9 +205,16 @@ pub fn obstacle(demand: &Demand, fleet: &[Member]) -> Obstacle {
         let text = format!("its turn on the agents that match it, of which there are {accepted}");
         return Obstacle::Turn(text);
     }
-    if matching.iter().any(|it| !it.is_drained) {
-        let last = &demand.last_trouble;
-        return Obstacle::Failures(format!("every agent that matches keeps failing; {last}"));
+    if let Some(last) = &demand.last_trouble
+        && matching.iter().any(|it| !it.is_drained)
+    {
+        return match last {
+            Trouble::Job(why) => Obstacle::Failures(JobState::Invalid, why.clone()),
+            Trouble::Host(why) => {
+                let text = format!("every agent that matches keeps failing; {why}");
+                Obstacle::Failures(JobState::Error, text)
+            }
+        };
     }
     let jdks = (demand.needs.jdks.iter()).map(|jdk| {
         let is_offered = live.iter().any(|it| it.abilities.jdks.contains(jdk));

@@ -75,7 +75,7 @@ impl Coordinator {
             && demand.workers == 0
             && demand.waiting > 0
         {
-            let (Obstacle::Turn(text) | Obstacle::NoAgent(text) | Obstacle::Failures(text)) =
+            let (Obstacle::Turn(text) | Obstacle::NoAgent(text) | Obstacle::Failures(_, text)) =
                 fleet::obstacle(&demand, &self.fleet().await?);
             status.waiting_for = Some(text);
         }

@@ -20,6 +20,7 @@ mod search;
 mod secrets;
 mod store;
 mod supervisor;
+mod troubles;
 
 use std::path::Path;
 use std::sync::Arc;

@@ -1,9 +1,10 @@
 //! A job whose only agent is in the same process.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use furrow_protocol::{
-    Digest, Event, Job, JobState, Link, Orders, Report, Shift, ShiftEnd, Submission,
+    Digest, Event, Job, JobState, Link, Orders, Report, Shift, ShiftEnd, Submission, Trouble,
 };
 use tokio::sync::mpsc;
 
@@ -21,7 +22,7 @@ const KEPT_FOR: Duration = Duration::from_secs(30 * 24 * 3600);
 
 pub struct LocalRun {
     coordinator: Coordinator,
-    roster: Roster,
+    roster: Arc<Roster>,
     pub shift: Shift,
     events: mpsc::Sender<Event>,
 }
@@ -36,15 +37,15 @@ impl Coordinator {
         sent.expect("the channel is new");
 
         let slots = job.workers;
-        let mut submission = Submission {
+        let submission = Submission {
             job,
             ..Submission::default()
         };
-        // The agent has the real values already.
-        submission.job.mask();
-        // A path that is not UTF-8 has no JSON, and only whoever looks at old runs misses it.
-        let spec = serde_json::to_string(&submission).unwrap_or_else(|_| "{}".to_owned());
         let mut roster = Roster::new(0, None, submission, plan);
+        // The agent has the real values already.
+        roster.submission.job.mask();
+        // A path that is not UTF-8 has no JSON, and only whoever looks at old runs misses it.
+        let spec = serde_json::to_string(&roster.submission).unwrap_or_else(|_| "{}".to_owned());
         let provenance = Provenance {
             idempotency_key: None,
             request: no_digest(),
@@ -63,7 +64,7 @@ impl Coordinator {
         };
         let run = LocalRun {
             coordinator: self.clone(),
-            roster,
+            roster: roster.into(),
             shift,
             events,
         };
@@ -72,9 +73,14 @@ impl Coordinator {
 }
 
 impl LocalRun {
-    /// Ends the job, as cancelled if it has units left, and clears away old ones.
+    /// Ends the job, whatever units it has left, and clears away old ones.
     pub async fn close(&self, end: ShiftEnd) -> Result<()> {
-        let stop = Request::Stop(JobState::Cancelled, None);
+        let hidden = |why: &String| Some(self.roster.secrets.hidden(why.clone()));
+        let stop = match &end.trouble {
+            Some(Trouble::Job(why)) => Request::Stop(JobState::Invalid, hidden(why)),
+            Some(Trouble::Host(why)) => Request::Stop(JobState::Error, hidden(why)),
+            None => Request::Stop(JobState::Cancelled, None),
+        };
         let requests = vec![Request::End(self.caller(), end), stop];
         self.coordinator.round(&self.roster, requests).await?;
         let (store, project) = (&self.coordinator.store, &self.roster.job().project);
@@ -98,12 +104,20 @@ impl Link for LocalRun {
 
     async fn report(&self, report: Report) -> Result<Orders> {
         let requests = vec![Request::Report(self.caller(), report)];
-        let (mut answers, changes) = self.coordinator.round(&self.roster, requests).await?;
+        let (coordinator, roster) = (self.coordinator.clone(), self.roster.clone());
+        // The caller's task may block on a terminal, and must not hold the database's lock then.
+        let round = tokio::spawn(async move { coordinator.round(&roster, requests).await });
+        let (mut answers, changes) = round.await.expect("a round does not panic")?;
         for event in changes.events {
             // The job is about to be dropped if nobody listens.
             let _ = self.events.send(event).await;
         }
-        Ok(answers.remove(0).into_orders())
+        match answers.pop() {
+            Some(Answer::Orders(orders)) => Ok(orders),
+            _ => Err(Error::Conflict(
+                "the job was cancelled from outside".to_owned(),
+            )),
+        }
     }
 }
 

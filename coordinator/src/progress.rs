@@ -1,7 +1,7 @@
 //! How far a job has come. It stays small however many classes the job has, because each round
 //! reads and writes it.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
+use std::collections::{BTreeSet, HashMap, VecDeque};
 use std::time::Duration;
 
 use furrow_protocol::{Counts, JobState, LeaseId, Usage};
@@ -10,9 +10,8 @@ use serde::{Deserialize, Serialize};
 use crate::fleet::{Abilities, Demand};
 use crate::micros;
 use crate::roster::Roster;
+use crate::troubles::Troubles;
 
-/// After so many of its shifts have gone wrong in a row, an agent gets no more of the job.
-const TROUBLES_TO_SHUN: u32 = 5;
 /// About what it costs a worker to leave its JVM for one of another suite.
 const SUITE_CHANGE: Duration = Duration::from_millis(500);
 
@@ -22,12 +21,14 @@ pub struct Progress {
     /// How many units are leased.
     pub leased: usize,
     pub crew: Crew,
+    pub troubles: Troubles,
     pub hints: Hints,
     pub classes: Counts,
     pub tests: Counts,
     /// Classes that failed only in that no host could run them.
     pub lost: u32,
     pub usage: Usage,
+    pub lacks_outputs: bool,
     pub last_sequence: i64,
     pub submitted_at_ms: i64,
     pub started_at_ms: Option<i64>,
@@ -57,9 +58,6 @@ pub struct Crew {
     pub staying: usize,
     /// When it last had an agent, or was submitted.
     pub served_at_ms: i64,
-    /// By agent, the shifts that went wrong since it last gave a result.
-    pub troubles: BTreeMap<i64, u32>,
-    pub last_trouble: String,
 }
 
 /// What this job has shown so far. It bears on speed, and on no verdict.
@@ -100,7 +98,6 @@ impl Progress {
 
     pub fn demand(&self, roster: &Roster) -> Demand {
         let (job, crew) = (roster.job(), &self.crew);
-        let shunned = (crew.troubles.iter()).filter(|&(_, &count)| count >= TROUBLES_TO_SHUN);
         Demand {
             job: roster.id,
             project: job.project.clone(),
@@ -109,8 +106,8 @@ impl Progress {
                 jdks: job.suites.iter().map(|it| it.launch.java_version).collect(),
                 labels: roster.submission.requires.clone(),
             },
-            shunned: shunned.map(|(&agent, _)| agent).collect(),
-            last_trouble: crew.last_trouble.clone(),
+            shunned: self.troubles.shunned(),
+            last_trouble: self.troubles.last.clone(),
             waiting: self.backlog.len(),
             waiting_us: self.backlog.untouched_us,
             workers: crew.staying,

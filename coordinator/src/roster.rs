@@ -40,7 +40,7 @@ impl Roster {
         Self {
             id,
             submitter,
-            secrets: submitter.map_or_else(Secrets::default, |_| Secrets::of(&submission.job)),
+            secrets: Secrets::of(&submission.job),
             submission,
             plan,
             lanes,

@@ -59,21 +59,23 @@ impl Coordinator {
                 tell(*job, Request::Expire { agent: agent.id });
             }
         }
-        let unserved = |it: &&fleet::Demand| it.workers == 0 && it.room > 0 && may_judge();
-        for demand in demands.iter().filter(unserved) {
+        for demand in demands.iter().filter(|it| it.workers == 0 && it.room > 0) {
             let limit = self.settings.unmatched_limit;
             let is_overdue = now_ms - demand.served_at_ms > millis(limit);
             if demand.shunned.is_empty() && !is_overdue {
                 continue;
             }
-            let error = match fleet::obstacle(demand, &fleet) {
-                Obstacle::Failures(text) => text,
-                Obstacle::NoAgent(text) if is_overdue => {
-                    format!("it waited {} for {text}", humantime::format_duration(limit))
+            let (state, error) = match fleet::obstacle(demand, &fleet) {
+                Obstacle::Failures(state, text) if state == JobState::Invalid || may_judge() => {
+                    (state, text)
+                }
+                Obstacle::NoAgent(text) if is_overdue && may_judge() => {
+                    let limit = humantime::format_duration(limit);
+                    (JobState::Error, format!("it waited {limit} for {text}"))
                 }
                 _ => continue,
             };
-            tell(demand.job, Request::Stop(JobState::Error, Some(error)));
+            tell(demand.job, Request::Stop(state, Some(error)));
         }
         for (job, agent) in fleet::dismissals(demands, &fleet, now_ms) {
             tell(job, Request::Dismiss { agent });

@@ -31,6 +31,9 @@ CREATE TABLE jobs (
     UNIQUE (submitter, idempotency_key)
 );
 CREATE INDEX jobs_by_project ON jobs (project, id);
+CREATE INDEX jobs_by_label ON jobs (label, id);
+CREATE INDEX jobs_by_state ON jobs (state, id);
+CREATE INDEX jobs_by_end ON jobs (ended_at_ms);
 
 -- JSON. A farm's submissions hold the values of properties and environment variables.
 CREATE TABLE job_specs (

@@ -30,8 +30,8 @@ fn busy(id: i64, job: i64, for_seconds: i64) -> Member {
         agent_name: String::new(),
         badge: Digest::of(b""),
         fork_numbers: vec![1],
-        since_ms,
-        safe_until_ms: since_ms + 1000,
+        working_since_ms: Some(since_ms),
+        tenure_ms: 1000,
         leaving_since_ms: None,
         progress_at_ms: NOW,
         patience_ms: 0,
@@ -95,6 +95,9 @@ fn a_starved_job_takes_a_last_agent_after_a_turn() {
     let mut demands = vec![demand(1, 900, 1), demand(2, 900, 0)];
     (demands[0].priority, demands[1].served_at_ms) = (9, NOW - 61_000);
     assert_eq!(dismissals(demands.clone(), &[busy(7, 1, 5)], NOW), []);
+    let mut fetching = busy(7, 1, 31);
+    fetching.shift.as_mut().unwrap().1.working_since_ms = None;
+    assert_eq!(dismissals(demands.clone(), &[fetching], NOW), []);
     assert_eq!(dismissals(demands, &[busy(7, 1, 31)], NOW), [(1, 7)]);
 }
 

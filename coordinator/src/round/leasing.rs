@@ -111,5 +111,6 @@ impl Round<'_> {
         let terms = &mut post.terms;
         terms.patience_ms = (terms.patience_ms).max(millis(time.saturating_add(BASE_PATIENCE)));
         terms.progress_at_ms = self.now_ms;
+        terms.working_since_ms.get_or_insert(self.now_ms);
     }
 }

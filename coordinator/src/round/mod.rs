@@ -73,8 +73,9 @@ pub struct Terms {
     pub agent_name: String,
     pub badge: Digest,
     pub fork_numbers: Vec<usize>,
-    pub since_ms: i64,
-    pub safe_until_ms: i64,
+    /// When it got its first lease, and for how long after that no other job may take the agent.
+    pub working_since_ms: Option<i64>,
+    pub tenure_ms: i64,
     pub leaving_since_ms: Option<i64>,
     /// When a class last began or ended, and how long after that heartbeats stop being enough.
     pub progress_at_ms: i64,
@@ -113,6 +114,8 @@ pub struct Changes {
     pub outputs: Vec<OutputFile>,
     /// Agents whose shift ended.
     pub closed: Vec<i64>,
+    /// Those of them that said so themselves.
+    pub returned: Vec<i64>,
     pub expired_leases: u64,
     /// How long the job waited for its first lease, if it got that now.
     pub waited_ms: Option<i64>,
@@ -209,6 +212,7 @@ impl Round<'_> {
                 state,
                 error,
                 usage,
+                outputs_are_whole: !self.progress.lacks_outputs,
             });
         }
         answer

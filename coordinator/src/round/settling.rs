@@ -45,7 +45,6 @@ impl Round<'_> {
             mut attempt,
         } = completion;
         let unit = self.roster.unit(lease.unit);
-        self.roster.secrets.hide_in_run(&mut attempt.run);
         let retirement = attempt.retirement.take().filter(|_| mode == Mode::Usual);
         if mode == Mode::Usual {
             self.learn_from_shared_jvm(unit, &attempt, retirement.clone());
@@ -63,7 +62,7 @@ impl Round<'_> {
             verdict: None,
             time: Some((attempt.run.started, attempt.run.duration)),
             metrics: attempt.metrics,
-            retirement,
+            retirement: retirement.map(|reason| self.roster.secrets.hidden(reason)),
         };
         let rules = self.roster.rules(unit.suite);
         let step = self.take_inquiry(lease).advance(&mode, attempt, rules);

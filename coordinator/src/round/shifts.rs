@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use furrow_protocol::{Course, Event, JobState, Orders, Report, Shift, ShiftEnd, Trouble};
+use furrow_protocol::{Course, Event, Orders, Report, Shift, ShiftEnd, Trouble};
 
 use super::{Answer, Applicant, Held, Post, Round, Terms};
 use crate::millis;
@@ -10,8 +10,6 @@ use crate::millis;
 /// What a shift gets, beyond its classes' time limits, to fetch files, start JVMs and send outputs.
 pub(super) const BASE_PATIENCE: Duration = Duration::from_secs(30 * 60);
 const HEARTBEATS_PER_LEASE: u32 = 5;
-/// Agents that come and go can each fail a job once. So many failures in all end it.
-const MAX_TROUBLES: u32 = 100;
 const MAX_TROUBLE_BYTES: usize = 4096;
 
 impl Terms {
@@ -56,8 +54,8 @@ impl Round<'_> {
             agent_name: applicant.name,
             badge: applicant.badge,
             fork_numbers: (0..workers).map(|_| crew.take_fork_number()).collect(),
-            since_ms: now_ms,
-            safe_until_ms: now_ms + millis(applicant.tenure),
+            working_since_ms: None,
+            tenure_ms: millis(applicant.tenure),
             leaving_since_ms: None,
             progress_at_ms: now_ms,
             patience_ms: millis(BASE_PATIENCE),
@@ -90,7 +88,7 @@ impl Round<'_> {
             if let Some(place) = post.held.iter().position(|it| it.id() == completion.lease) {
                 post.held.remove(place);
                 post.terms.progress_at_ms = self.now_ms;
-                self.progress.crew.troubles.remove(&agent);
+                self.progress.troubles.forgive(agent);
                 self.settle(agent, completion);
             }
         }
@@ -131,19 +129,31 @@ impl Round<'_> {
             self.changes.outputs.push(output.clone());
             self.tell(Event::Output(output));
         }
-        let shown = |mut text: String| {
-            self.roster.secrets.hide(&mut text);
+        if end.omitted_outputs > 0 {
+            self.progress.lacks_outputs = true;
+            let (agent, count) = (&post.terms.agent_name, end.omitted_outputs);
+            let text = format!(
+                "agent {agent} did not send back {count} of the files that tests wrote: they are too large or too many"
+            );
+            self.tell(Event::Notice { text });
+        }
+        let shown = |text| {
+            let mut text = self.roster.secrets.hidden(text);
             text.truncate(text.floor_char_boundary(MAX_TROUBLE_BYTES));
             text
         };
         let mut mishap = None;
         match end.trouble {
             Some(Trouble::Job(why)) => {
-                self.changes.ending = Some((JobState::Invalid, Some(shown(why))));
+                self.changes.ending = self.progress.troubles.refusal(agent, shown(why));
+                let name = &post.terms.agent_name;
+                let text = format!("agent {name} cannot run this job, and gets no more of it");
+                self.tell(Event::Notice { text });
             }
             Some(Trouble::Host(why)) => mishap = Some(format!("failed: {}", shown(why))),
             None => {}
         }
+        self.changes.returned.push(agent);
         self.close(agent, post, mishap);
     }
 
@@ -183,15 +193,14 @@ impl Round<'_> {
             return;
         };
         let reason = format!("agent {} {mishap}", post.terms.agent_name);
-        *crew.troubles.entry(agent).or_default() += 1;
-        crew.last_trouble.clone_from(&reason);
-        if crew.troubles.values().sum::<u32>() >= MAX_TROUBLES && crew.workers() == 0 {
-            let error = format!("agents failed {MAX_TROUBLES} times; {reason}");
-            self.changes.ending = Some((JobState::Error, Some(error)));
+        let (troubles, apart_ms) = (&mut self.progress.troubles, millis(self.lease_time));
+        let ending = troubles.mishap(agent, &reason, self.now_ms, apart_ms);
+        self.changes.ending = ending.filter(|_| crew.workers() == 0);
+        let mut text = reason.clone();
+        if post.terms.working_since_ms.is_some() {
+            self.progress.lacks_outputs = true;
+            text += ". Its unfinished classes run again. Files that its tests wrote, such as coverage data, are missing.";
         }
-        let text = format!(
-            "{reason}. Its unfinished classes run again. Files that its tests wrote, such as coverage data, may be missing."
-        );
         self.tell(Event::Notice { text });
         // A class that had not begun is not to blame, unless none is known to have.
         let any_has_begun = post.held.iter().any(|it| it.has_begun());

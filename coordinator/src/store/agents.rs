@@ -2,7 +2,7 @@
 
 use furrow_protocol::{Digest, Hello};
 use sqlx::any::AnyRow;
-use sqlx::{Row, query, query_as, query_scalar};
+use sqlx::{AnyConnection, Row, query, query_as, query_scalar};
 
 use super::{Store, json, parse};
 use crate::fleet::{Abilities, Member};
@@ -65,7 +65,8 @@ impl Store {
     /// How many jobs are in the queue, and about how many slots the farm has.
     pub async fn load(&self) -> Result<(i64, i64)> {
         let load = query_as(
-            "SELECT (SELECT COUNT(*) FROM queue), CAST(COALESCE(SUM(slots), 0) AS BIGINT) FROM agents
+            "SELECT (SELECT COUNT(*) FROM queue WHERE is_local = 0),
+                CAST(COALESCE(SUM(slots), 0) AS BIGINT) FROM agents
             WHERE has_left = 0 AND is_drained = 0 AND (
                 seen_at_ms > (SELECT now_ms FROM clock) - 15000 OR id IN (SELECT agent_id FROM shifts))",
         );
@@ -97,6 +98,20 @@ impl Store {
         mark.execute(&self.pool).await?;
         Ok(())
     }
+}
+
+/// Until these agents next ask for work, they would otherwise look as if lost since their shifts began.
+pub async fn note_present(agents: &[i64], connection: &mut AnyConnection) -> Result<()> {
+    if !agents.is_empty() {
+        query(
+            "UPDATE agents SET seen_at_ms = (SELECT now_ms FROM clock)
+            WHERE id IN (SELECT CAST(value ->> 0 AS BIGINT) FROM json_each($1))",
+        )
+        .bind(json(&Vec::from_iter(agents.iter().map(|it| [it])))?)
+        .execute(connection)
+        .await?;
+    }
+    Ok(())
 }
 
 fn member_of(row: &AnyRow) -> Result<Member> {

@@ -6,7 +6,7 @@ use std::time::Duration;
 use furrow_protocol::{Digest, Event};
 use sqlx::{AnyConnection, query, query_as, query_scalar};
 
-use super::{Store, events, history, json, parse, records, with_rows};
+use super::{Store, agents, events, history, json, parse, records, with_rows};
 use crate::fleet::Demand;
 use crate::progress::Progress;
 use crate::roster::Roster;
@@ -108,8 +108,10 @@ impl Store {
 
         let (job, changes) = (roster.id, &round.changes);
         let last = &mut round.progress.last_sequence;
-        events::append(job, &changes.events, last, &mut transaction).await?;
-        records::add_results(&round, &mut transaction).await?;
+        let events = roster.secrets.hidden_in(&changes.events);
+        events::append(job, &events, last, &mut transaction).await?;
+        agents::note_present(&changes.returned, &mut transaction).await?;
+        records::add_results(&round, &events, &mut transaction).await?;
         history::learn(&roster.job().project, changes, &mut transaction).await?;
         match changes.ending {
             Some(_) => dequeue(job, &mut transaction).await?,

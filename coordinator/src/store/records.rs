@@ -8,7 +8,7 @@ use sqlx::{AnyConnection, query};
 
 use super::{bigint, storable, with_rows, word};
 use crate::roster::Roster;
-use crate::round::{AttemptRecord, Changes, Round};
+use crate::round::{AttemptRecord, Round};
 use crate::{Result, micros, millis};
 
 /// The events have all of a longer text.
@@ -30,10 +30,15 @@ pub async fn add_contents(roster: &Roster, connection: &mut AnyConnection) -> Re
     with_rows(add, roster.id, &Vec::from_iter(listings), connection).await
 }
 
-pub async fn add_results(round: &Round<'_>, connection: &mut AnyConnection) -> Result<()> {
+/// `events` are the round's, as they may be stored.
+pub async fn add_results(
+    round: &Round<'_>,
+    events: &[Event],
+    connection: &mut AnyConnection,
+) -> Result<()> {
     let (job, changes) = (round.roster.id, &round.changes);
     add_attempts(job, &changes.attempts, connection).await?;
-    add_tests(job, changes, connection).await?;
+    add_tests(job, &changes.verdicts, events, connection).await?;
     let outputs = changes.outputs.iter();
     let outputs = outputs.map(|it| {
         (
@@ -85,10 +90,15 @@ async fn add_attempts(
     with_rows(add, job, &rows, connection).await
 }
 
-async fn add_tests(job: i64, changes: &Changes, connection: &mut AnyConnection) -> Result<()> {
+async fn add_tests(
+    job: i64,
+    verdicts: &[(u32, usize)],
+    events: &[Event],
+    connection: &mut AnyConnection,
+) -> Result<()> {
     let mut rows = Vec::new();
-    for &(unit, event) in &changes.verdicts {
-        let Event::Finished(result) = &changes.events[event] else {
+    for &(unit, event) in verdicts {
+        let Event::Finished(result) = &events[event] else {
             unreachable!("a verdict's event is its result");
         };
         rows.extend((0..).zip(&result.run.tests).map(|(place, test)| {

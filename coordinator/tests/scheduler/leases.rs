@@ -16,6 +16,7 @@ on_both_databases!(
     an_agent_cannot_touch_another_with_the_same_token,
     a_cancelled_job_aborts_its_shifts,
     a_jvm_that_cannot_start_ends_the_job,
+    a_job_that_one_agent_cannot_start_goes_to_another,
 );
 
 fn trouble() -> Option<Trouble> {
@@ -59,7 +60,10 @@ async fn a_silent_agent_loses_its_leases_and_its_late_result_is_ignored(rig: Rig
     other.work().await;
     assert_eq!(rig.state(job).await, JobState::Failed);
     let notice = |(_, event): &(u64, Event)| matches!(event, Event::Notice { text } if text.contains("pi stopped answering"));
-    assert!(rig.events(job, 0).await.iter().any(notice));
+    let events = rig.events(job, 0).await;
+    assert!(events.iter().any(notice));
+    let last = &events.last().unwrap().1;
+    assert!(matches!(last, Event::Ended { outputs_are_whole, .. } if !outputs_are_whole));
 }
 
 async fn a_class_that_fails_every_agent_ends_as_an_error(rig: Rig) {
@@ -152,7 +156,17 @@ async fn a_jvm_that_cannot_start_ends_the_job(rig: Rig) {
     let job = rig.submit(numbered(3)).await;
     let why = Trouble::Job("no flag -XX:Fast\0".to_owned());
     rig.hand(1).await.end(Some(why)).await;
-    let status = rig.farm.status(job).await.unwrap();
+    let status = rig.farm.wait(job, Duration::from_secs(60)).await.unwrap();
     assert_eq!(status.state, JobState::Invalid);
     assert!(status.error.unwrap().starts_with("no flag -XX:Fast"));
+}
+
+async fn a_job_that_one_agent_cannot_start_goes_to_another(rig: Rig) {
+    let job = rig.submit(numbered(3)).await;
+    let (small, large) = (rig.hand(1).await, rig.hand(1).await);
+    small.next(Vec::new()).await;
+    let why = Trouble::Job("no room for the heap".to_owned());
+    small.end(Some(why)).await;
+    large.work().await;
+    assert_eq!(rig.state(job).await, JobState::Passed);
 }

@@ -116,22 +116,25 @@ async fn any_text_and_number_is_stored_and_secrets_are_not(rig: Rig) {
     let mut submission = numbered(1);
     let launch = &mut submission.job.suites[0].launch;
     launch.jvm_args = vec!["-Ddb.password=hunter22".to_owned()];
-    launch.environment = [("REGION".to_owned(), Some("north-sea".to_owned()))].into();
+    let options = "-Dregion=north-sea -Dapi.key=open-sesame -Dcache.key=baskets".to_owned();
+    launch.environment = [("JAVA_TOOL_OPTIONS".to_owned(), Some(options))].into();
     let job = rig.submit(submission).await;
     let hand = rig.hand(1).await;
     let mut done = run(&hand.next(Vec::new()).await.leases[0]);
     done.attempt.metrics.peak_rss_bytes = Some(u64::MAX);
     done.attempt.run.duration = Duration::from_micros(u64::MAX);
     let test = &mut done.attempt.run.tests[0];
-    test.name = "'); \0 \"é\u{2028}\n".repeat(500);
-    test.output.stdout = "login with hunter22".to_owned();
+    test.name = "'); \0 \"é\u{2028}\n open-sesame".repeat(500);
+    test.output.stdout = "baskets with hunter22".to_owned();
     hand.next(vec![done]).await;
     hand.end(None).await;
 
     let shown = (rig.events(job, 0).await, rig.farm.submission(job).await);
     let shown = format!("{shown:?}");
-    assert!(shown.contains("login with ***") && shown.contains("-Ddb.password=***"));
-    assert!(!shown.contains("hunter22") && !shown.contains("north-sea"));
+    assert!(shown.contains("baskets with ***") && shown.contains("-Ddb.password=***"));
+    for hidden in ["hunter22", "north-sea", "open-sesame"] {
+        assert!(!shown.contains(hidden), "{hidden}");
+    }
     let stored = "SELECT COUNT(*) FROM test_results WHERE name LIKE '''); _ \"é%'";
     assert_eq!(rig.count(stored).await, 1);
 }

@@ -40,6 +40,7 @@ async fn fork_numbers_are_unique_and_the_lowest_free(rig: Rig) {
 async fn a_large_job_makes_way_for_a_small_one(rig: Rig) {
     let large = rig.submit(numbered(500)).await;
     let hand = rig.hand(2).await;
+    hand.next(Vec::new()).await;
     let small = rig.submit(numbered(2)).await;
     until_told_to_leave(&hand).await;
     let hand = rig.employ(hand.badge).await;

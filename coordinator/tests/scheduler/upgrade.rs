@@ -1,13 +1,14 @@
-//! Opening databases.
+//! Opening databases, and local runs in them.
 
 use std::time::Duration;
 
 use furrow_coordinator::{Coordinator, Settings};
-use furrow_protocol::{Event, ShiftEnd};
+use furrow_protocol::{Event, Link, Report, ShiftEnd};
+use futures_util::TryStreamExt;
 use futures_util::future::try_join_all;
 use sqlx::{Connection, SqliteConnection};
 
-use crate::rig::{POSTGRES, numbered, submission};
+use crate::rig::{POSTGRES, numbered, run, submission};
 
 #[tokio::test]
 async fn replicas_can_start_together() {
@@ -58,4 +59,31 @@ async fn a_project_keeps_its_latest_local_runs() {
     }
     assert!(local.status(3).await.is_err());
     assert!(local.status(4).await.is_ok());
+}
+
+#[tokio::test]
+async fn a_local_run_shows_a_secret_but_stores_none_and_fails_if_cancelled() {
+    let home = tempfile::TempDir::new().unwrap();
+    let local = Coordinator::local(home.path(), Settings::default()).await;
+    let (local, mut job) = (local.unwrap(), numbered(2).job);
+    job.workers = 1;
+    job.suites[0].launch.jvm_args = vec!["-Dpassword=hunter22".to_owned()];
+    let (here, mut events) = local.run_here(job).await.unwrap();
+    let report = |finished| {
+        here.report(Report {
+            finished,
+            idle: vec![None],
+            ..Report::default()
+        })
+    };
+    let mut done = run(&report(Vec::new()).await.unwrap().leases[0]);
+    done.attempt.run.output.stdout = "I know hunter22".to_owned();
+    report(vec![done]).await.unwrap();
+    let shown = (events.recv().await, events.recv().await);
+    assert!(format!("{shown:?}").contains("I know hunter22"));
+
+    local.cancel(1).await.unwrap();
+    assert!(report(Vec::new()).await.is_err());
+    let stored: Vec<_> = local.events(1, 0).try_collect().await.unwrap();
+    assert!(stored[1].1.contains("I know ***"));
 }

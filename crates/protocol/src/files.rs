@@ -4,9 +4,12 @@
 //! by digest, so that a resubmission sends only the listings that changed.
 
 use std::fmt;
-use std::io;
+use std::fs::File;
+use std::io::{self, BufReader};
+use std::path::Path;
 use std::str::FromStr;
 
+use globset::{Glob, GlobBuilder};
 use serde::{Deserialize, Serialize};
 use serde_with::{DeserializeFromStr, SerializeDisplay};
 use sha2::{Digest as _, Sha256};
@@ -99,9 +102,21 @@ pub fn check_path(path: &str) -> Result<(), BadPath> {
     Err(BadPath { path, fault })
 }
 
+/// Reads a glob of a job's outputs: `*` stays within a folder, and `**` does not.
+pub fn parse_glob(glob: &str) -> Result<Glob, globset::Error> {
+    GlobBuilder::new(glob).literal_separator(true).build()
+}
+
 impl Digest {
     pub fn of(bytes: &[u8]) -> Self {
         Self(Sha256::digest(bytes).into())
+    }
+
+    pub fn of_file(path: &Path) -> io::Result<Self> {
+        let mut digester = Digester::default();
+        let mut file = BufReader::with_capacity(64 << 10, File::open(path)?);
+        io::copy(&mut file, &mut digester)?;
+        Ok(digester.finish())
     }
 }
 

@@ -11,6 +11,10 @@ use utoipa::ToSchema;
 /// Stands for the JVM's number, from 1, in JVM arguments, properties, environment values and the
 /// working folder. No two JVMs that run tests at the same time share a number.
 pub const FORK_NUMBER: &str = "${surefire.forkNumber}";
+/// The label of an agent that can run containers.
+pub const DOCKER_LABEL: &str = "docker";
+/// The variables that a JVM takes flags from. The command line comes between the last two.
+pub const OPTION_VARIABLES: [&str; 3] = ["JAVA_TOOL_OPTIONS", "JDK_JAVA_OPTIONS", "_JAVA_OPTIONS"];
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
 #[serde(default)]
@@ -64,6 +68,10 @@ pub struct Suite {
     pub reports_dir: Option<PathBuf>,
     /// Surefire's `reportNameSuffix`.
     pub report_suffix: Option<String>,
+    /// Where in the launch's `jvm_args` the flags of `MAVEN_OPTS` belong, if the build runs these
+    /// tests in Maven's own JVM and such flags were left out.
+    #[serde(skip)]
+    pub maven_options_at: Option<usize>,
 }
 
 /// How to start a test JVM.
@@ -145,4 +153,60 @@ pub struct TestFilter {
     pub class: String,
     /// For the method's name on the Platform; for the test's name, such as `adds[0]`, elsewhere.
     pub method: String,
+}
+
+impl Launch {
+    /// The user's flags, from the command line and from variables, in the order that the JVM reads
+    /// them. `inherited` gives the value of a variable that the launch leaves alone.
+    pub fn flags(&self, inherited: impl Fn(&str) -> Option<String>) -> Vec<String> {
+        let [tool, launcher, last] = OPTION_VARIABLES.map(|name| {
+            let value = self.environment.get(name).cloned();
+            split_flags(&value.unwrap_or_else(|| inherited(name)).unwrap_or_default())
+        });
+        [tool, launcher, self.jvm_args.clone(), last].concat()
+    }
+
+    /// Whether its tests use Testcontainers. They may skip themselves where there is no Docker,
+    /// which would look like a pass.
+    pub fn needs_docker(&self) -> bool {
+        let entries = self.class_path.iter().chain(&self.module_path);
+        let mut names = entries.filter_map(|it| it.file_name()?.to_str());
+        names.any(|it| it.starts_with("testcontainers") && it.ends_with(".jar"))
+    }
+}
+
+/// As a JVM splits a variable: quotes of either kind group, and a backslash is no escape.
+pub fn split_flags(text: &str) -> Vec<String> {
+    let (mut flags, mut flag, mut quote) = (Vec::new(), String::new(), None);
+    for character in text.chars() {
+        match (quote, character) {
+            (None, '"' | '\'') => quote = Some(character),
+            (None, _) if character.is_ascii_whitespace() => flags.push(std::mem::take(&mut flag)),
+            _ if quote == Some(character) => quote = None,
+            _ => flag.push(character),
+        }
+    }
+    flags.push(flag);
+    flags.retain(|it| !it.is_empty());
+    flags
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn flags_come_from_variables_in_the_order_of_the_jvm() {
+        let own = r#" -Da="b 'c"\d  '-De=#f g' "#;
+        let launch = Launch {
+            jvm_args: vec!["-ea".into()],
+            environment: BTreeMap::from([
+                ("JAVA_TOOL_OPTIONS".into(), Some(own.into())),
+                ("JDK_JAVA_OPTIONS".into(), None),
+            ]),
+            ..Launch::default()
+        };
+        let flags = launch.flags(|name| Some(format!("-D{name}")));
+        assert_eq!(flags, [r"-Da=b 'c\d", "-De=#f g", "-ea", "-D_JAVA_OPTIONS"]);
+    }
 }

@@ -44,6 +44,8 @@ pub enum Event {
         /// Why the state is `invalid` or `error`.
         error: Option<String>,
         usage: Usage,
+        /// False if files that tests wrote were lost with an agent, or were too many to come back.
+        outputs_are_whole: bool,
     },
 }
 

@@ -99,6 +99,8 @@ pub struct ShiftEnd {
     pub usage: Usage,
     /// They must have been uploaded.
     pub outputs: Vec<OutputFile>,
+    /// How many more there were, beyond the limits.
+    pub omitted_outputs: u64,
     pub trouble: Option<Trouble>,
 }
 
@@ -106,7 +108,7 @@ pub struct ShiftEnd {
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Trouble {
-    /// No agent would do better, as with a JVM flag that does not exist. It ends the job.
+    /// This agent will never do better, as with a JVM flag that it does not know.
     Job(String),
     /// Another agent may do better, as with a full disk.
     Host(String),
