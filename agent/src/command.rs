@@ -163,21 +163,7 @@ fn with_number(text: &str, fork_number: usize) -> String {
 
 /// The flags that the user gives a JVM, on its command line or through its environment.
 pub fn users_flags(launch: &Launch) -> Vec<String> {
-    let mut flags = launch.jvm_args.clone();
-    for name in ["JAVA_TOOL_OPTIONS", "JDK_JAVA_OPTIONS", "_JAVA_OPTIONS"] {
-        let value = launch
-            .environment
-            .get(name)
-            .cloned()
-            .unwrap_or_else(|| std::env::var(name).ok());
-        flags.extend(
-            value
-                .iter()
-                .flat_map(|it| it.split_whitespace())
-                .map(str::to_owned),
-        );
-    }
-    flags
+    launch.flags(|name| std::env::var(name).ok())
 }
 
 fn join(paths: &[PathBuf]) -> String {

@@ -25,6 +25,10 @@ pub enum Error {
     NoTests(String),
     #[error(transparent)]
     Build(#[from] furrow_build::Error),
+    #[error(
+        "{0}\nThe farm may be at fault: files that the tests wrote, such as coverage data, were lost with an agent or were too many to come back. Run again."
+    )]
+    BuildLacksOutputs(furrow_build::Error),
     #[error(transparent)]
     Agent(#[from] furrow_agent::Error),
     #[error(transparent)]
@@ -56,6 +60,7 @@ impl Error {
             Self::Daemon(error) if error.is_usage() => Status::BadInput,
             Self::Interrupted => Status::Interrupted,
             Self::Agent(_)
+            | Self::BuildLacksOutputs(_)
             | Self::Coordinator(_)
             | Self::Report(_)
             | Self::Api(_)

@@ -121,7 +121,7 @@ impl<'a> Run<'a> {
             false => None,
         };
         let mut held_back = Vec::new();
-        while let Some(mut suites) = source.next(settings, |status| self.reporter.status(status))? {
+        while let Some(mut suites) = self.next_batch(&mut source, &place)? {
             if let Some(failed) = &failed {
                 local::retain_failed(&mut suites, failed.clone());
             }
@@ -168,6 +168,20 @@ impl<'a> Run<'a> {
             }
             _ => Product::Listing(job.suites),
         })
+    }
+
+    fn next_batch(
+        &mut self,
+        source: &mut Source,
+        place: &Place,
+    ) -> Result<Option<Vec<Suite>>, Error> {
+        let lacks_outputs = matches!(place, Place::Farm(farm) if farm.lacks_outputs());
+        match source.next(&self.arguments.settings, |it| self.reporter.status(it)) {
+            Err(Error::Build(error)) if lacks_outputs && error.is_after_tests() => {
+                Err(Error::BuildLacksOutputs(error))
+            }
+            batch => batch,
+        }
     }
 
     fn open(&self, access: Access) -> Result<(Source, Place<'a>), Error> {

@@ -11,8 +11,6 @@ use furrow_protocol::{Digest, Digester};
 use tempfile::NamedTempFile;
 use walkdir::WalkDir;
 
-use crate::outputs::digest_of;
-
 /// What even the smallest file takes on most disks.
 const BLOCK_BYTES: u64 = 4096;
 
@@ -123,7 +121,7 @@ impl Cache {
 
     fn touch(&self, digest: Digest) -> Option<()> {
         let (held, path) = (*self.files().get(&digest)?, self.path(digest));
-        if !held.is_verified && digest_of(&path).ok()? != digest {
+        if !held.is_verified && Digest::of_file(&path).ok()? != digest {
             return None;
         }
         let (file, now) = (File::open(path).ok()?, SystemTime::now());

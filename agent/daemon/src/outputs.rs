@@ -1,12 +1,9 @@
 //! Finds the files that tests wrote for the user.
 
-use std::fs::File;
-use std::io;
 use std::os::unix::fs::MetadataExt;
-use std::path::Path;
 
-use furrow_protocol::{Digest, Digester, EntryKind, OutputFile, check_path};
-use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
+use furrow_protocol::{Digest, EntryKind, OutputFile, check_path, parse_glob};
+use globset::{GlobSet, GlobSetBuilder};
 use walkdir::{DirEntry, WalkDir};
 
 use crate::tree::Tree;
@@ -18,12 +15,7 @@ const MAX_BYTES: u64 = 4 << 30;
 pub fn compile(globs: &[String]) -> Result<GlobSet, globset::Error> {
     let mut set = GlobSetBuilder::new();
     for glob in globs {
-        let mut glob = GlobBuilder::new(glob);
-        set.add(
-            glob.literal_separator(true)
-                .backslash_escape(true)
-                .build()?,
-        );
+        set.add(parse_glob(glob)?);
     }
     set.build()
 }
@@ -37,7 +29,7 @@ pub fn collect(workspace: &Workspace, tree: &Tree, globs: &GlobSet) -> Vec<Outpu
     let entries = WalkDir::new(&workspace.root).into_iter().flatten();
     for (entry, path, size) in entries.filter_map(|it| candidate(workspace, it, globs)) {
         let fits = outputs.len() < MAX_FILES && bytes + size <= MAX_BYTES;
-        let digest = fits.then(|| digest_of(entry.path()).ok()).flatten();
+        let digest = fits.then(|| Digest::of_file(entry.path()).ok()).flatten();
         match (digest, tree.get(&path)) {
             (Some(new), Some(&EntryKind::File { digest, .. })) if new == digest => {}
             (Some(digest), _) => {
@@ -51,12 +43,6 @@ pub fn collect(workspace: &Workspace, tree: &Tree, globs: &GlobSet) -> Vec<Outpu
         tracing::warn!(left_out, "some outputs are unreadable or over the limits");
     }
     outputs
-}
-
-pub fn digest_of(file: &Path) -> io::Result<Digest> {
-    let mut digester = Digester::default();
-    io::copy(&mut File::open(file)?, &mut digester)?;
-    Ok(digester.finish())
 }
 
 fn candidate(
@@ -93,7 +79,7 @@ mod tests {
         }
         symlink(bench.stored()(Digest::of(b"one")), at("out/file link")).unwrap();
         symlink(bench.0.path(), at("out/folder link")).unwrap();
-        let sparse = File::create(at("out/huge")).unwrap();
+        let sparse = fs::File::create(at("out/huge")).unwrap();
         sparse.set_len(MAX_BYTES + 1).unwrap();
 
         let outputs = collect(&workspace, &tree, &compile(&["/out/**".into()]).unwrap());

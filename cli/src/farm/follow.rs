@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use furrow_client::{Backoff, Method, next_chunk};
 use furrow_protocol::{Digester, Event, Job, JobState, Outcome, OutputFile};
-use furrow_report::{Reporter, count};
+use furrow_report::{Reporter, count, duration_of};
 use furrow_shipment::Outputs;
 use tokio::sync::mpsc::{self, Sender};
 use tokio::time::{Instant, sleep};
@@ -28,6 +28,8 @@ pub struct Destination {
     pub outputs: Outputs,
     /// It takes every output, in place of their own paths.
     pub folder: Option<PathBuf>,
+    /// Some never reached the farm.
+    pub lacks_outputs: bool,
 }
 
 pub struct Followed {
@@ -157,7 +159,9 @@ impl Follower<'_> {
                 state,
                 error,
                 usage,
+                outputs_are_whole,
             } => {
+                self.destination.lacks_outputs |= !outputs_are_whole;
                 match self.recorded_duration().await {
                     Some(duration) => self.reporter.end_replayed_job(usage, duration),
                     None => self.reporter.end_job(usage),
@@ -176,9 +180,7 @@ impl Follower<'_> {
             return None;
         }
         let status = self.farm.hasty(Duration::ZERO).status(self.id).await.ok()?;
-        let time = |text: &str| humantime::parse_rfc3339(text).ok();
-        let began = status.started_at.unwrap_or(status.submitted_at);
-        time(&status.ended_at?)?.duration_since(time(&began)?).ok()
+        duration_of(&status)
     }
 
     fn judge(&self, state: JobState, error: String) -> Result<()> {
@@ -229,7 +231,9 @@ impl Follower<'_> {
                 Err(error) => backoff.after(error).await?,
             }
         };
-        let Destination { outputs, folder } = &mut self.destination;
+        let Destination {
+            outputs, folder, ..
+        } = &mut self.destination;
         let path = match folder {
             Some(folder) => outputs.write_under(folder, output, contents),
             None => outputs.write(output, contents),

@@ -1,6 +1,7 @@
 //! The commands on jobs: `status`, `wait`, `cancel` and `rerun`.
 
 use std::path::{Path, PathBuf};
+use std::time::UNIX_EPOCH;
 
 use clap::Args;
 use furrow_client::{Connection, Method};
@@ -203,7 +204,9 @@ async fn report(
         folder: arguments.outputs.clone(),
         ..Destination::default()
     };
-    destination.outputs.allow(&receipt.outputs);
+    let submitted_at = || humantime::parse_rfc3339(&status.submitted_at).unwrap_or(UNIX_EPOCH);
+    let packed_at = receipt.packed_at.unwrap_or_else(submitted_at);
+    destination.outputs.allow(&receipt.outputs, packed_at);
 
     let fail_fast = job.fail_fast;
     let job = Followed {

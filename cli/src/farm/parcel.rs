@@ -2,14 +2,17 @@
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
-use furrow_protocol::{Job, Launch, MAX_PRIORITY, Submission};
+use furrow_protocol::{
+    DOCKER_LABEL, Job, MAX_PRIORITY, OPTION_VARIABLES, Submission, Suite, split_flags,
+};
 use furrow_shipment::{Pattern, Request, Shipment, carry_locale, pack};
 
 use super::settings::{FarmSettings, Patterns};
 use super::{Error, Result};
 
-const DOCKER: &str = "docker";
+const MAVEN_OPTIONS: &str = "MAVEN_OPTS";
 
 /// A run's settings, checked before the build starts.
 pub struct Packer<'a> {
@@ -24,6 +27,8 @@ pub struct Parcel {
     /// It has no listings yet.
     pub submission: Submission,
     pub shipment: Shipment,
+    /// The job has not seen what changed after this.
+    pub packed_at: SystemTime,
 }
 
 impl<'a> Packer<'a> {
@@ -58,7 +63,10 @@ impl<'a> Packer<'a> {
 
     pub fn pack(&self, mut job: Job) -> Result<Parcel> {
         let settings = self.settings;
-        let shipment = pack(&Request {
+        let packed_at = SystemTime::now();
+        let suites = job.suites.iter_mut();
+        let unsent = BTreeSet::from_iter(suites.flat_map(|it| name_variables(it, &self.variables)));
+        let mut shipment = pack(&Request {
             suites: &job.suites,
             project: &self.dir,
             root: settings.root.as_deref(),
@@ -67,20 +75,21 @@ impl<'a> Packer<'a> {
             withhold: &self.patterns.withhold,
             fetch: &self.patterns.fetch,
         })?;
+        let warnings = unsent.iter().map(|name| {
+            format!("{name} stays here, so the tests run without its flags; give --env {name} to send it")
+        });
+        shipment.warnings.splice(0..0, warnings);
         for suite in &mut job.suites {
             let launch = &mut suite.launch;
-            // The agent's JDK is somewhere else.
-            launch.environment.remove("JAVA_HOME");
-            launch.environment.extend(self.variables.clone());
             let jdk = settings.jdk.map_or(launch.java_version, |it| it.get());
             carry_locale(launch, jdk, &self.home)?;
             launch.java_version = jdk;
         }
         let mut requires = BTreeSet::from_iter(settings.require.iter().cloned());
         requires.remove("");
-        let has_containers = || job.suites.iter().any(|it| has_testcontainers(&it.launch));
+        let has_containers = || job.suites.iter().any(|it| it.launch.needs_docker());
         if settings.docker.unwrap_or_else(has_containers) {
-            requires.insert(DOCKER.to_owned());
+            requires.insert(DOCKER_LABEL.to_owned());
         }
         let submission = Submission {
             job,
@@ -93,13 +102,27 @@ impl<'a> Packer<'a> {
         Ok(Parcel {
             submission,
             shipment,
+            packed_at,
         })
     }
 }
 
-/// Its tests may skip themselves where there is no Docker, which would look like a pass.
-fn has_testcontainers(launch: &Launch) -> bool {
-    let entries = launch.class_path.iter().chain(&launch.module_path);
-    let mut names = entries.filter_map(|it| it.file_name()?.to_str());
-    names.any(|it| it.starts_with("testcontainers") && it.ends_with(".jar"))
+/// Gives a suite the variables that are named, and says which others would have given it flags here.
+fn name_variables(suite: &mut Suite, named: &[(String, Option<String>)]) -> Vec<&'static str> {
+    let launch = &mut suite.launch;
+    // The agent's JDK is somewhere else.
+    launch.environment.remove("JAVA_HOME");
+    launch.environment.extend(named.iter().cloned());
+    let is_set = |name: &str| std::env::var(name).is_ok_and(|it| !it.trim().is_empty());
+    let mut unsent = OPTION_VARIABLES.to_vec();
+    unsent.retain(|name| is_set(name) && !launch.environment.contains_key(*name));
+    match (
+        suite.maven_options_at,
+        launch.environment.get(MAVEN_OPTIONS),
+    ) {
+        (Some(at), Some(Some(value))) => drop(launch.jvm_args.splice(at..at, split_flags(value))),
+        (Some(_), _) => unsent.push(MAVEN_OPTIONS),
+        (None, _) => {}
+    }
+    unsent
 }

@@ -3,7 +3,7 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use furrow_protocol::{Digest, JobStatus};
 use furrow_shipment::{OutputRule, save_cache};
@@ -17,6 +17,7 @@ const KEPT_FOR: Duration = Duration::from_secs(30 * 24 * 3600);
 pub struct Receipt {
     pub report_folders: Vec<PathBuf>,
     pub outputs: Vec<OutputRule>,
+    pub packed_at: Option<SystemTime>,
     /// The command that reruns a test: the words before `--test PATTERN`, and those after.
     pub rerun: (Vec<String>, Vec<String>),
 }

@@ -86,6 +86,11 @@ impl<'a> FarmRun<'a> {
         self.farm()?.get("/failed-classes", &query).await
     }
 
+    /// Whether files that tests wrote, in any job so far, never reached the farm.
+    pub fn lacks_outputs(&self) -> bool {
+        self.destination.lacks_outputs
+    }
+
     /// Says whether no class failed.
     pub async fn run(
         &mut self,
@@ -102,7 +107,9 @@ impl<'a> FarmRun<'a> {
             job: parcel.submission.job,
             is_replay: false,
         };
-        self.destination.outputs.allow(&parcel.shipment.outputs);
+        self.destination
+            .outputs
+            .allow(&parcel.shipment.outputs, parcel.packed_at);
         let followed = follow(&farm, job, reporter, &mut self.destination, self.interrupt).await;
         if matches!(followed, Ok(None) | Err(crate::error::Error::Report(_))) {
             farm.abandon(status.id, reporter).await;
@@ -178,6 +185,7 @@ impl<'a> FarmRun<'a> {
                 .flat_map(|it| it.reports_dir.clone())
                 .collect(),
             outputs: parcel.shipment.outputs.clone(),
+            packed_at: Some(parcel.packed_at),
             rerun: self.rerun.clone(),
         };
         receipt.save(&self.home, &farm, &status);

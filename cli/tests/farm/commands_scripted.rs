@@ -69,7 +69,7 @@ fn finished(outcome: &str) -> Value {
 }
 
 fn ended(state: &str) -> Value {
-    json!({"type": "ended", "state": state, "usage": {"jvms_used": 1}})
+    json!({"type": "ended", "state": state, "usage": {"jvms_used": 1}, "outputs_are_whole": true})
 }
 
 #[test]

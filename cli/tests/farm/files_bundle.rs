@@ -259,3 +259,22 @@ fn a_job_that_was_cut_short_is_never_reported_as_passed() {
     submit(&["jvm_arg=-XX:+NoSuchFlag"]);
     assert!(text(&ended(3).json["error"]).contains("NoSuchFlag"));
 }
+
+#[test]
+fn a_bundle_with_testcontainers_requires_docker_unless_it_says_otherwise() {
+    let corpus = Corpus::compile(&["farm/verdicts"], 17, "junit5");
+    let (plain, containers) = (jar(&corpus, "a.jar"), jar(&corpus, "testcontainers-1.jar"));
+    let farm = Farm::start();
+    for (library, fields, wanted) in [
+        (&plain, &[][..], false),
+        (&plain, &["docker=true"], true),
+        (&containers, &[], true),
+        (&containers, &["docker=false"], false),
+    ] {
+        let library = format!("lib=@{}", library.display());
+        let call = bundle(&farm, &plain, fields).curl(&["--form", &library]);
+        let id = &call.send().expect_status(201).json()["id"];
+        let sent = farm.get(&format!("/jobs/{id}/submission"));
+        assert_eq!(sent["requires"] == json!(["docker"]), wanted, "{fields:?}");
+    }
+}

@@ -4,15 +4,26 @@ use std::fs::{self, Permissions};
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::process::Command;
 
-use crate::harness::{Farm, metric};
+use crate::harness::{Farm, Server, metric};
 use crate::maven_project::Project;
 use crate::run::verdicts;
-use crate::support::{Run, fixture, succeed};
+use crate::support::{Run, eventually, fixture, succeed};
 
 fn on_farm(farm: &Farm, project: &Project, arguments: &[&str]) -> Run {
+    Run::of(&mut farm_command(farm, project, arguments))
+}
+
+fn farm_command(farm: &Farm, project: &Project, arguments: &[&str]) -> Command {
     let mut command = project.command(arguments);
     command.env("FURROW_FARM", &farm.url);
-    Run::of(command.env("FURROW_TOKEN", &farm.tokens.submit))
+    command.env("FURROW_TOKEN", &farm.tokens.submit);
+    command
+}
+
+/// Whether a dry run lists a file whose path ends so.
+fn lists(run: &Run, end: &str) -> bool {
+    let mut files = run.list("files").iter();
+    files.any(|it| it["path"].as_str().unwrap().ends_with(end))
 }
 
 #[test]
@@ -151,4 +162,82 @@ fn a_resubmission_after_one_edited_class_uploads_little() {
         "{files} files, {kilobytes} kB"
     );
     assert!(received() - before < 100_000.0);
+}
+
+#[test]
+fn option_variables_and_private_files_travel_only_when_named() {
+    let (corpus, home) = (verdicts(), tempfile::tempdir().unwrap());
+    let files = ["agent.jar", ".certs/me.p12", ".m2/repository/a/a.jar"];
+    let [agent, key, jar] = files.map(|name| {
+        let path = home.path().join(name);
+        fs::create_dir_all(path.with_file_name("")).unwrap();
+        fs::write(&path, name).unwrap();
+        path.display().to_string()
+    });
+    let dry_run = |flags: &[&str]| {
+        let mut command = corpus.command(&[&["--dry-run"], flags].concat());
+        let options = format!("-javaagent:{agent} -Dkey={key} -Djar={jar}");
+        command.env("HOME", home.path());
+        let run = Run::of(command.env("JDK_JAVA_OPTIONS", options)).expect_status(0);
+        (files.map(|name| lists(&run, name)), run.text)
+    };
+    let (sent, text) = dry_run(&[]);
+    assert_eq!(sent, [false; 3]);
+    assert!(text.contains("--env JDK_JAVA_OPTIONS"), "{text}");
+
+    let (sent, text) = dry_run(&["--env", "JDK_JAVA_OPTIONS"]);
+    assert_eq!(sent, [true, false, true]);
+    assert!(!text.contains("--env JDK_JAVA_OPTIONS"), "{text}");
+    assert!(text.contains("me.p12, which stays here"), "{text}");
+
+    let (sent, text) = dry_run(&["--env", "JDK_JAVA_OPTIONS", "--send", &key]);
+    assert_eq!(sent, [true; 3]);
+    assert!(!text.contains("me.p12"), "{text}");
+}
+
+#[test]
+fn maven_opts_travel_only_when_named_if_the_build_does_not_fork() {
+    let project = Project::copy("server");
+    project.write(
+        ".mvn/jvm.config",
+        "-Dbuilds=1\n--add-opens java.base/java.io=ALL-UNNAMED\n",
+    );
+    for (flags, is_named) in [(&[][..], false), (&["--env", "MAVEN_OPTS"], true)] {
+        let maven = ["--dry-run", "--", "-pl", "front", "-DforkCount=0"];
+        let mut command = project.command(&[flags, &maven].concat());
+        let run = Run::of(command.env("MAVEN_OPTS", "-Dmine=1")).expect_status(0);
+        let flags = run.json["jvm_args"].to_string();
+        assert!(
+            flags.contains("-Dbuilds") && flags.contains("--add-opens"),
+            "{flags}"
+        );
+        assert_eq!(flags.contains("-Dmine"), is_named, "{flags}");
+        assert_eq!(
+            run.text.contains("--env MAVEN_OPTS"),
+            !is_named,
+            "{}",
+            run.text
+        );
+    }
+}
+
+#[test]
+fn a_coverage_check_that_lacks_a_lost_agents_data_is_no_verdict() {
+    let (farm, project) = (Farm::with(&["--lease", "3s"]), Project::copy("coverage"));
+    for class in ["Few", "Many"] {
+        let file = format!("src/test/java/shop/{class}ItemsTest.java");
+        project.edit(&file, "() {", "() throws Exception { Thread.sleep(3000);");
+    }
+    let mut lost = farm.agent(&[]);
+    let arguments = ["--workers", "1", "--", "-Dminimum=1.0"];
+    let mut run = Server::spawn(farm_command(&farm, &project, &arguments));
+    eventually("a class passed", || run.log().contains("PASS"));
+    lost.kill();
+    let _agent = farm.agent(&[]);
+    let run = run.finish().expect_status(3);
+    assert!(
+        run.text.contains("The farm may be at fault"),
+        "{}",
+        run.text
+    );
 }

@@ -36,7 +36,7 @@ pub struct Options {
     /// Names of the settings that furrow may ignore.
     pub waive: Vec<String>,
     pub maven_args: Vec<String>,
-    /// Keeps what Maven's scripts export, which may be secret, out of the tests' environment.
+    /// Keeps what Maven's scripts export and `MAVEN_OPTS`, which may be secret, from the tests.
     pub without_maven_environment: bool,
     /// Copies Maven's output to standard error.
     pub verbose: bool,

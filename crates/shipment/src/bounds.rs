@@ -2,6 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use walkdir::{DirEntry, WalkDir};
+
 use crate::{Pattern, Request, real_path};
 
 const VERSION_CONTROL: [&str; 4] = [".git", ".hg", ".jj", ".svn"];
@@ -30,6 +32,7 @@ pub struct Bounds<'a> {
     /// A walk that comes to one of these does not go in.
     barred: Vec<PathBuf>,
     shared: Vec<PathBuf>,
+    repositories: Vec<PathBuf>,
     jdks: Vec<PathBuf>,
     user_home: Option<PathBuf>,
 }
@@ -48,14 +51,18 @@ impl<'a> Bounds<'a> {
         jdks.dedup();
 
         let repositories = launches().filter_map(|it| it.properties.get("localRepository"));
-        let mut barred = Vec::from_iter(repositories.map(|it| real_path(it.as_ref())));
-        barred.dedup();
+        let mut repositories = Vec::from_iter(repositories.map(|it| real_path(it.as_ref())));
+        repositories.dedup();
+        let mut barred = repositories.clone();
+        let usual = user_home.iter().map(|it| it.join(".m2/repository"));
+        repositories.extend(usual.map(|it| real_path(&it)));
         barred.push(real_path(request.home));
         barred.extend(user_home.iter().chain(&jdks).cloned());
         Self {
             withheld: request.withhold,
             barred,
             shared,
+            repositories,
             jdks,
             user_home,
         }
@@ -65,9 +72,30 @@ impl<'a> Bounds<'a> {
         self.withheld.iter().any(|pattern| pattern.matches(real))
     }
 
+    /// The withheld files that exist. A glob that starts at a shared folder counts only in `roots`.
+    pub fn withheld_files(&self, roots: &[&Path]) -> Vec<PathBuf> {
+        let mut files = Vec::new();
+        for pattern in self.withheld {
+            let start = real_path(&pattern.start);
+            let starts = match self.is_shared(&start) {
+                true => roots,
+                false => &[start.as_path()],
+            };
+            let walks = starts.iter().map(|it| WalkDir::new(it).into_iter());
+            let found = walks.flat_map(|it| it.filter_entry(|it| !is_version_control(it.path())));
+            let found = found.flatten().map(DirEntry::into_path);
+            files.extend(found.filter(|it| pattern.matches(it) && it.is_file()));
+            // A build follows a link that is withheld by name.
+            files.extend((pattern.is_literal && start.is_file()).then_some(start));
+        }
+        files.sort();
+        files.dedup();
+        files
+    }
+
     /// Whether a walk leaves out something that it comes to.
     pub fn bars(&self, real: &Path) -> bool {
-        VERSION_CONTROL.iter().any(|name| real.ends_with(name))
+        is_version_control(real)
             || self.barred.iter().any(|it| it.as_os_str() == real)
             || self.withholds(real)
     }
@@ -82,7 +110,12 @@ impl<'a> Bounds<'a> {
         folders.any(|it| real.starts_with(it))
     }
 
-    /// Whether a folder holds a user's or a system's settings, as `~/.ssh` and `/etc/ssl` do.
+    /// Whether this is a file of Maven's local repository.
+    pub fn is_artifact(&self, real: &Path) -> bool {
+        self.repositories.iter().any(|it| real.starts_with(it)) && real.is_file()
+    }
+
+    /// Whether a path holds a user's or a system's settings, as `~/.ssh` and `/etc/ssl` do.
     pub fn holds_settings(&self, real: &Path) -> bool {
         let in_home = self.user_home.as_ref().map(|it| real.strip_prefix(it));
         let is_hidden = |it: &Path| it.as_os_str().as_encoded_bytes().starts_with(b".");
@@ -90,4 +123,8 @@ impl<'a> Bounds<'a> {
             || real.starts_with("/etc")
             || real.iter().any(|part| part == ".git")
     }
+}
+
+fn is_version_control(path: &Path) -> bool {
+    VERSION_CONTROL.iter().any(|name| path.ends_with(name))
 }

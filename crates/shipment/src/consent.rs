@@ -13,9 +13,9 @@ use std::path::{Path, PathBuf};
 use flate2::CrcReader;
 use rawzip::ZipArchive;
 
-use crate::Unconsented;
 use crate::load::Load;
 use crate::project::Project;
+use crate::{Doubt, Unconsented};
 
 const ARCHIVES: [&str; 4] = ["ear", "jar", "war", "zip"];
 /// Shorter files are often equal by chance.
@@ -53,6 +53,7 @@ struct Search<'a> {
     checksums: HashMap<&'a Path, Option<u32>>,
 }
 
+/// Every withheld file is a suspect too.
 pub fn copies_of(mut suspects: Vec<PathBuf>, carriers: &Carriers) -> Vec<Unconsented> {
     let is_visible = |path: &Path| carriers.projects.iter().any(|it| it.visible.contains(path));
     // An IDE's output folder holds copies of its own.
@@ -60,6 +61,9 @@ pub fn copies_of(mut suspects: Vec<PathBuf>, carriers: &Carriers) -> Vec<Unconse
     let folders = classes.flat_map(|it| it.ancestors().skip(1).take_while(|it| !is_visible(it)));
     let compiled = HashSet::<PathBuf>::from_iter(folders.map(Path::to_owned));
     suspects.retain(|it| !is_class(it) && !it.ancestors().any(|it| compiled.contains(it)));
+    let bounds = carriers.load.bounds;
+    let roots = Vec::from_iter(carriers.projects.iter().map(|it| it.root.as_path()));
+    suspects.append(&mut bounds.withheld_files(&roots));
     if suspects.is_empty() {
         return Vec::new();
     }
@@ -105,7 +109,10 @@ pub fn copies_of(mut suspects: Vec<PathBuf>, carriers: &Carriers) -> Vec<Unconse
         copies.extend(sources.map(|source| Unconsented {
             source: source.to_owned(),
             carrier: carrier.clone(),
-            is_link: false,
+            doubt: match bounds.withholds(source) {
+                true => Doubt::Withheld,
+                false => Doubt::Ignored,
+            },
         }));
     }
     copies

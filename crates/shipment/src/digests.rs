@@ -1,8 +1,7 @@
 //! Turns the chosen paths into entries, hashing only the files that have changed.
 
 use std::collections::{BTreeMap, HashMap};
-use std::fs::{self, File, Metadata};
-use std::io::{self, BufReader};
+use std::fs::{self, Metadata};
 use std::num::NonZeroUsize;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -11,7 +10,7 @@ use std::thread;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use furrow_protocol::{
-    Digest, Digester, Entry, EntryKind, MAX_FILE_BYTES, MAX_JOB_BYTES, MAX_JOB_ENTRIES, check_path,
+    Digest, Entry, EntryKind, MAX_FILE_BYTES, MAX_JOB_BYTES, MAX_JOB_ENTRIES, check_path,
 };
 use serde::{Deserialize, Serialize};
 
@@ -125,7 +124,7 @@ fn hash_all(files: Vec<&(&str, Stamp)>) -> Result<Known> {
     let work = || -> Result<Known> {
         let next = || queue.lock().expect("taking a file does not panic").next();
         let hashed = std::iter::from_fn(next).map(|(path, stamp)| {
-            let digest = hash(path.as_ref()).map_err(Error::reading(path.as_ref()))?;
+            let digest = Digest::of_file(path.as_ref()).map_err(Error::reading(path.as_ref()))?;
             Ok((path.to_string(), (*stamp, digest)))
         });
         hashed.collect()
@@ -137,13 +136,6 @@ fn hash_all(files: Vec<&(&str, Stamp)>) -> Result<Known> {
         }
         Ok(known)
     })
-}
-
-fn hash(path: &Path) -> io::Result<Digest> {
-    let mut digester = Digester::default();
-    let mut file = BufReader::with_capacity(64 << 10, File::open(path)?);
-    io::copy(&mut file, &mut digester)?;
-    Ok(digester.finish())
 }
 
 impl Stamp {

@@ -26,7 +26,16 @@ pub struct Unconsented {
     pub source: PathBuf,
     /// The source itself, a copy of it, an archive that holds a copy, or a link to it.
     pub carrier: PathBuf,
-    pub is_link: bool,
+    pub doubt: Doubt,
+}
+
+/// Why a source may not travel.
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Doubt {
+    Ignored,
+    Withheld,
+    /// Only a link leads to it.
+    Linked,
 }
 
 impl Error {
@@ -48,8 +57,13 @@ fn ask_consent(files: &[Unconsented]) -> String {
     let mut text = "these files would leave this machine, which needs your consent:\n".to_owned();
     for file in files.iter().take(SHOWN) {
         let (source, carrier) = (short(&file.source), short(&file.carrier));
-        let _ = if file.is_link {
+        let _ = if file.doubt == Doubt::Linked {
             writeln!(text, "  {source}, which {carrier} links to")
+        } else if file.doubt == Doubt::Withheld {
+            writeln!(
+                text,
+                "  {source}, which is withheld, is copied in {carrier}"
+            )
         } else if source == carrier {
             writeln!(text, "  {source}, which git ignores, is on the class path")
         } else {
@@ -67,7 +81,12 @@ fn ask_consent(files: &[Unconsented]) -> String {
         shlex::try_quote(&path).unwrap_or_default().into_owned()
     };
     if let Some(first) = files.first() {
-        let (source, carrier) = (word(&first.source), word(&first.carrier));
+        // `--send` does not win over `--withhold`.
+        let source = match first.doubt {
+            Doubt::Withheld => &first.carrier,
+            Doubt::Ignored | Doubt::Linked => &first.source,
+        };
+        let (source, carrier) = (word(source), word(&first.carrier));
         let _ = write!(
             text,
             "Give --send {source} to send it, or --withhold {carrier} to run without it. Both take globs."

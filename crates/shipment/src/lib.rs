@@ -8,6 +8,7 @@ mod consent;
 mod digests;
 mod error;
 mod identity;
+mod landing;
 mod listing;
 mod load;
 mod locale;
@@ -22,7 +23,7 @@ use std::path::{Path, PathBuf};
 use furrow_protocol::{Entry, EntryKind, Suite};
 use serde::Serialize;
 
-pub use error::{Error, Unconsented};
+pub use error::{Doubt, Error, Unconsented};
 pub use identity::project_key;
 pub use listing::Listing;
 pub use locale::carry_locale;

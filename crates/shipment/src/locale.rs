@@ -9,10 +9,10 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 use std::{env, fs};
 
-use furrow_protocol::{Digest, Launch};
+use furrow_protocol::{Digest, Launch, OPTION_VARIABLES};
 use walkdir::WalkDir;
 
-use crate::mentions::{OPTION_VARIABLES, all_flags, words};
+use crate::mentions::all_flags;
 use crate::{Error, Result, save_cache};
 
 const LOCALE_VARIABLES: [&str; 5] = ["LANG", "LC_ALL", "LC_CTYPE", "LC_MESSAGES", "LOCPATH"];
@@ -66,9 +66,12 @@ fn local_properties(launch: &Launch, home: &Path) -> Result<BTreeMap<String, Str
         Some(value) => value.as_ref().map(OsString::from),
         None => env::var_os(name),
     };
-    let inherited = OPTION_VARIABLES.iter().filter_map(|name| variable(name));
-    let mut flags = Vec::from_iter(inherited.flat_map(|it| words(&it.to_string_lossy())));
-    flags.extend(all_flags(launch));
+    let mut with_inherited = launch.clone();
+    for name in OPTION_VARIABLES {
+        let value = with_inherited.environment.entry(name.to_owned());
+        value.or_insert_with(|| env::var(name).ok());
+    }
+    let mut flags = all_flags(&with_inherited);
     flags.retain(|flag| {
         let definition = flag.strip_prefix("-D").and_then(|it| it.split_once('='));
         definition.is_some_and(|(name, _)| is_carried(name))

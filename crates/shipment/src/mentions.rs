@@ -19,7 +19,6 @@ const CODE_FLAGS: [&str; 9] = [
 ];
 /// Flags that name a file of more flags.
 const FILE_FLAGS: [&str; 2] = ["@", "-XX:VMOptionsFile="];
-pub const OPTION_VARIABLES: [&str; 3] = ["JAVA_TOOL_OPTIONS", "JDK_JAVA_OPTIONS", "_JAVA_OPTIONS"];
 /// Flags that say where the JVM writes.
 const WRITING_FLAGS: [&str; 4] = ["-XX:ErrorFile", "-XX:HeapDumpPath", "-Xlog", "-verbose"];
 
@@ -29,16 +28,15 @@ pub enum Mention {
     Code(PathBuf),
     /// Anything else. It may well not exist.
     Value(PathBuf),
+    /// A bare word that is a folder's name, which it may be by chance.
+    Word(PathBuf),
     /// A folder that has to exist, but whose contents are no concern of the tests.
     Place(PathBuf),
 }
 
 /// All the flags that the JVM will see, with those in files and in the build's variables.
 pub fn all_flags(launch: &Launch) -> Vec<String> {
-    let variables = OPTION_VARIABLES.iter();
-    let values = variables.filter_map(|name| launch.environment.get(*name)?.as_deref());
-    let mut flags = Vec::from_iter(values.flat_map(words));
-    flags.extend(launch.jvm_args.iter().cloned());
+    let mut flags = launch.flags(|_| None);
     // An argument file may name an options file, and that names no other.
     for start in FILE_FLAGS {
         let with_contents = |flag: String| {
@@ -54,7 +52,7 @@ pub fn all_flags(launch: &Launch) -> Vec<String> {
     flags
 }
 
-pub fn words(text: &str) -> Vec<String> {
+fn words(text: &str) -> Vec<String> {
     shlex::split(&text.replace('\r', "")).unwrap_or_default()
 }
 
@@ -93,7 +91,7 @@ pub fn mentions(launch: &Launch) -> Vec<Mention> {
     let variables = launch.environment.iter();
     let variables = variables.filter_map(|(name, value)| Some((name, value.as_ref()?)));
     for (name, value) in launch.properties.iter().chain(variables) {
-        if !name.ends_with("PATH") {
+        if name != "PATH" {
             in_value(name, value, dir, &mut found);
         }
     }
@@ -112,9 +110,10 @@ fn in_value(name: &str, value: &str, dir: &Path, found: &mut Vec<Mention>) {
     let parts = whole.split([',', ':', '=', ';']).filter(|_| !is_path);
     for text in parts.chain([whole]).filter(|it| !it.is_empty()) {
         let path = dir.join(text);
-        // A bare word is more likely a setting that happens to be a folder's name.
-        if is_place || (!text.contains('/') && path.is_dir()) {
+        if is_place {
             found.push(Mention::Place(path));
+        } else if !text.contains('/') && path.is_dir() {
+            found.push(Mention::Word(path));
         } else {
             found.push(Mention::Value(path));
         }
@@ -171,7 +170,7 @@ mod tests {
             flags in prop::collection::vec("(-p|--patch-module|-javaagent:|@|-D|)(file:|[=:,/%é'a]){0,8}", 0..5)
         ) {
             for found in in_flags(&Vec::from_iter(flags.iter().map(String::as_str))) {
-                let (Mention::Code(path) | Mention::Value(path) | Mention::Place(path)) = found;
+                let (Mention::Code(path) | Mention::Value(path) | Mention::Word(path) | Mention::Place(path)) = found;
                 prop_assert!(path.is_absolute());
             }
         }

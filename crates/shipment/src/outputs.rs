@@ -1,16 +1,18 @@
 //! The files that come back from a farm, and where they may be written.
 
-use std::collections::{HashMap, HashSet};
-use std::fs::{self, File, OpenOptions};
-use std::io::{self, Seek};
+use std::collections::HashMap;
+use std::fs::File;
+use std::io;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
-use furrow_protocol::{Digest, FORK_NUMBER, Launch, OutputFile, check_path};
+use furrow_protocol::{FORK_NUMBER, Launch, OutputFile, check_path, parse_glob};
 use globset::GlobMatcher;
 use serde::{Deserialize, Serialize};
 
+use crate::landing::Landing;
 use crate::mentions::all_flags;
-use crate::pattern::{literal, parse};
+use crate::pattern::literal;
 use crate::{Pattern, real_path};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -20,7 +22,7 @@ pub struct OutputRule {
     pub merge: Merge,
 }
 
-/// What happens when a path comes back more than once.
+/// What happens when a path comes back more than once. Only a file from before the job is replaced.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Merge {
@@ -36,8 +38,7 @@ pub enum Merge {
 #[derive(Default)]
 pub struct Outputs {
     rules: Vec<(GlobMatcher, Merge)>,
-    /// For each path so far, the contents that came.
-    written: HashMap<String, HashSet<Digest>>,
+    landing: Landing,
 }
 
 /// What a JVM writes for the user, each with the folder that it goes in.
@@ -102,10 +103,12 @@ fn coverage_file(flag: &str) -> Option<(PathBuf, Merge)> {
 }
 
 impl Outputs {
-    /// The first rule that matches a path counts.
-    pub fn allow(&mut self, rules: &[OutputRule]) {
+    /// The first rule that matches a path counts. A file that has changed since the job was
+    /// `packed` is never replaced.
+    pub fn allow(&mut self, rules: &[OutputRule], packed: SystemTime) {
+        self.landing.packed = Some(packed);
         let compiled = |rule: &OutputRule| {
-            let glob = parse(&rule.glob).ok()?;
+            let glob = parse_glob(&rule.glob).ok()?;
             Some((glob.compile_matcher(), rule.merge))
         };
         self.rules = rules.iter().filter_map(compiled).collect();
@@ -130,7 +133,7 @@ impl Outputs {
         let path = Path::new(&output.path);
         let merge = self.merge_for(path).filter(|_| self.allows(output));
         let merge = merge.ok_or(io::ErrorKind::PermissionDenied)?;
-        self.put(output, contents, path.to_owned(), merge)
+        self.landing.put(path, output, contents, merge)
     }
 
     /// Writes any output under a folder of the user's choice, by its whole path.
@@ -149,47 +152,6 @@ impl Outputs {
             true => Merge::Join,
             false => Merge::Apart,
         };
-        self.put(output, contents, path, merge)
+        self.landing.put(&path, output, contents, merge)
     }
-
-    fn put(
-        &mut self,
-        output: &OutputFile,
-        mut contents: File,
-        mut path: PathBuf,
-        merge: Merge,
-    ) -> io::Result<PathBuf> {
-        let earlier = self.written.entry(output.path.clone()).or_default();
-        if !earlier.insert(output.digest) {
-            return Ok(path);
-        }
-        let number = earlier.len();
-        if merge == Merge::Apart && number > 1 {
-            path = numbered(&path, number);
-        }
-        let appends = merge == Merge::Append || (merge == Merge::Join && number > 1);
-        fs::create_dir_all(path.with_file_name(""))?;
-        let mut file = OpenOptions::new()
-            .create(true)
-            .write(true)
-            .append(appends)
-            .truncate(!appends)
-            .open(&path)?;
-        contents.rewind()?;
-        io::copy(&mut contents, &mut file)?;
-        Ok(path)
-    }
-}
-
-/// `log-2.txt` for `log.txt`, or the next such name that nothing has.
-fn numbered(path: &Path, first: usize) -> PathBuf {
-    let with_number = |number| {
-        let mut name = path.file_stem().unwrap_or_default().to_owned();
-        name.push(format!("-{number}"));
-        let path_with_name = path.with_file_name(name);
-        path_with_name.with_added_extension(path.extension().unwrap_or_default())
-    };
-    let mut names = (first..).map(with_number);
-    let free = names.find(|it| it.symlink_metadata().is_err());
-    free.expect("a folder has only so many files")
 }

@@ -1,8 +1,8 @@
 //! Chooses a job's files.
 
 use std::collections::{BTreeSet, HashSet};
-use std::fs;
 use std::path::{Path, PathBuf};
+use std::time::UNIX_EPOCH;
 
 use furrow_bytecode::Root;
 use furrow_protocol::FORK_NUMBER;
@@ -10,13 +10,14 @@ use walkdir::WalkDir;
 
 use crate::bounds::Bounds;
 use crate::consent::{Carriers, copies_of, is_class};
-use crate::load::{Load, trace};
+use crate::load::{Load, Way, trace};
 use crate::mentions::{Mention, mentions};
 use crate::outputs::{fetched_by, written_by};
 use crate::pattern::fault;
 use crate::project::{Project, is_build_folder};
 use crate::{
-    Error, Outputs, Pattern, Reason, Request, Result, Shipment, Unconsented, digests, real_path,
+    Doubt, Error, Outputs, Pattern, Reason, Request, Result, Shipment, Unconsented, digests,
+    real_path,
 };
 
 /// What earlier runs left in a build folder. Surefire's reports hold the properties of their JVMs.
@@ -27,7 +28,7 @@ const STALE_OUTPUTS: [&str; 5] = [
     "surefire",
     "surefire-reports",
 ];
-/// A larger folder outside the project travels only if `--send` names it.
+/// A larger folder that a setting names needs `--send`.
 const MAX_MENTIONED_FILES: usize = 1000;
 const MAX_MENTIONED_BYTES: u64 = 100_000_000;
 
@@ -74,7 +75,7 @@ pub fn pack(request: &Request) -> Result<Shipment> {
             places.push(Mention::Place(folder));
         }
     }
-    packer.written.allow(&outputs);
+    packer.written.allow(&outputs, UNIX_EPOCH);
     outputs.extend(request.fetch.iter().flat_map(fetched_by));
 
     packer.survey();
@@ -253,7 +254,7 @@ impl Packer<'_> {
         let reason = Reason::JvmArgument;
         let (path, wants_contents) = match mention {
             Mention::Code(path) => return self.add_code(path, reason),
-            Mention::Value(path) => (path, true),
+            Mention::Value(path) | Mention::Word(path) => (path, true),
             Mention::Place(path) => (path, false),
         };
         if path.to_string_lossy().contains(FORK_NUMBER) {
@@ -280,23 +281,86 @@ impl Packer<'_> {
         {
             return Ok(());
         }
-        let is_surveyed =
-            self.is_visible(real) || self.projects.iter().any(|it| it.root.starts_with(real));
-        self.load.add_way(&way, reason);
-        if !wants_contents || !real.is_dir() || is_surveyed || self.bounds.bars(real) {
+        let is_private = self.is_private(&way);
+        if real.is_file() && is_private {
+            self.warn_of(real, std::slice::from_ref(real), "stays here");
             return Ok(());
         }
-        if self.project_of(real).is_some() || (!self.bounds.holds_settings(real) && is_small(real))
-        {
+        self.load.add_way(&way, reason);
+        if !wants_contents || !real.is_dir() || self.is_own(real) || self.bounds.bars(real) {
+            return Ok(());
+        }
+        if self.is_visible(real) {
+            self.add_ignored_data(real);
+            return Ok(());
+        }
+        let is_sure = matches!(mention, Mention::Value(_)) && self.project_of(real).is_some();
+        let contents = WalkDir::new(real).into_iter();
+        let contents = contents.map(|it| it.ok().map(walkdir::DirEntry::into_path));
+        let is_built = self.build_folders.iter().any(|it| real.starts_with(it));
+        if !is_private && (is_sure || is_built || is_small(contents)) {
             return self.add_tree(real, reason);
         }
-        if !self.request.send.iter().any(|it| it.matches(real)) {
+        self.warn_of(real, std::slice::from_ref(real), "travels empty");
+        Ok(())
+    }
+
+    /// `basedir`, `PWD` and their like say where the project is, and nothing of what tests need.
+    fn is_own(&self, folder: &Path) -> bool {
+        let launches = || self.request.suites.iter().map(|suite| &suite.launch);
+        let modules = launches().filter_map(|it| it.properties.get("basedir"));
+        let roots = self.projects.iter().map(|it| it.root.as_path());
+        let mut own = modules
+            .map(Path::new)
+            .chain(roots)
+            .chain([self.request.project]);
+        own.any(|it| real_path(it).starts_with(folder))
+            || (self.is_visible(folder)
+                && launches().any(|it| real_path(&it.working_dir) == folder))
+    }
+
+    /// Whether a path leads to the user's or the system's settings. A project may lie among them.
+    fn is_private(&self, way: &Way) -> bool {
+        let project = self.project_of(&way.end);
+        let links = way.through.iter().filter(|it| it.is_symlink());
+        let mut steps = links.chain([&way.end]);
+        project.is_none_or(|it| self.bounds.is_shared(&it.root))
+            && !self.bounds.is_artifact(&way.end)
+            && steps.any(|it| self.bounds.holds_settings(it))
+    }
+
+    /// Takes the ignored files of a folder whose other files travel with the project.
+    fn add_ignored_data(&mut self, folder: &Path) {
+        let ignored = self.projects.iter().flat_map(|it| &it.ignored);
+        let ignored = ignored.filter(|it| it.starts_with(folder) && !self.is_stale(it));
+        // A module's ignored files are its user's own, and its resources need consent.
+        let is_data = |file: &PathBuf| {
+            let mut folders = file.ancestors().take_while(|it| it.starts_with(folder));
+            !folders.any(|it| it.join("pom.xml").is_file()) && !file.ancestors().any(is_resources)
+        };
+        let (mut data, mut left): (Vec<_>, Vec<_>) = ignored.cloned().partition(is_data);
+        if !is_small(data.iter().cloned().map(Some)) {
+            left.append(&mut data);
+        }
+        for file in data {
+            self.load.add(&file, Reason::JvmArgument);
+        }
+        self.warn_of(folder, &left, "travels without what git ignores");
+    }
+
+    /// Warns of a path that a setting names, unless the user or another reason has settled `left`.
+    fn warn_of(&mut self, named: &Path, left: &[PathBuf], fate: &str) {
+        let is_settled = |path: &PathBuf| {
+            self.request.send.iter().any(|it| it.matches(path))
+                || self.bounds.withholds(path)
+                || (path.is_file() && self.load.has(path))
+        };
+        if !left.iter().all(is_settled) {
             self.warnings.push(format!(
-                "a JVM setting names {}, which travels empty unless --send names it",
-                real.display()
+                "a JVM setting names {}, which {fate} unless --send names it",
+                named.display()
             ));
         }
-        Ok(())
     }
 
     fn matches(&self, pattern: &Pattern) -> Vec<PathBuf> {
@@ -366,7 +430,7 @@ impl Packer<'_> {
                 unconsented.push(Unconsented {
                     source: end,
                     carrier: link,
-                    is_link: true,
+                    doubt: Doubt::Linked,
                 });
                 continue;
             }
@@ -381,7 +445,7 @@ impl Packer<'_> {
         unconsented.extend(self.doubtful.iter().filter(stays).map(|it| Unconsented {
             source: it.clone(),
             carrier: it.clone(),
-            is_link: false,
+            doubt: Doubt::Ignored,
         }));
         let ignored = self.projects.iter().flat_map(|it| &it.ignored);
         let ignored = ignored.filter(stays).filter(|it| !self.is_stale(it));
@@ -405,14 +469,18 @@ impl Packer<'_> {
     }
 }
 
-fn is_small(folder: &Path) -> bool {
+/// One of Maven's default folders of resources, such as `src/test/resources`.
+fn is_resources(folder: &Path) -> bool {
+    let sources = folder.ancestors().nth(2);
+    folder.ends_with("resources") && sources.is_some_and(|it| it.ends_with("src"))
+}
+
+/// `None` stands for something that cannot be read.
+fn is_small(paths: impl Iterator<Item = Option<PathBuf>>) -> bool {
     let mut bytes = 0;
-    let mut found = WalkDir::new(folder).into_iter().enumerate();
-    found.all(|(count, entry)| {
-        let about = entry
-            .ok()
-            .and_then(|it| fs::symlink_metadata(it.path()).ok());
-        bytes += about.as_ref().map_or(0, fs::Metadata::len);
+    paths.enumerate().all(|(count, path)| {
+        let about = path.and_then(|it| it.symlink_metadata().ok());
+        bytes += about.as_ref().map_or(0, |it| it.len());
         about.is_some() && count <= MAX_MENTIONED_FILES && bytes <= MAX_MENTIONED_BYTES
     })
 }

@@ -2,7 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use globset::{Glob, GlobBuilder, GlobMatcher};
+use furrow_protocol::parse_glob;
+use globset::GlobMatcher;
 
 use crate::{Error, Result, real_path};
 
@@ -37,7 +38,7 @@ impl Pattern {
             "" => literal(&real),
             rest => format!("{}/{rest}", literal(&real).trim_end_matches('/')),
         };
-        let glob = parse(&glob).map_err(|it| fault(text, it.kind()))?;
+        let glob = parse_glob(&glob).map_err(|it| fault(text, it.kind()))?;
         if text.is_empty() {
             return Err(fault("''", "is no path"));
         }
@@ -85,11 +86,6 @@ pub(crate) fn fault(pattern: &str, fault: impl ToString) -> Error {
         pattern: pattern.to_owned(),
         fault: fault.to_string(),
     }
-}
-
-/// As an agent reads the globs of a job's outputs.
-pub(crate) fn parse(glob: &str) -> std::result::Result<Glob, globset::Error> {
-    GlobBuilder::new(glob).literal_separator(true).build()
 }
 
 /// The glob that matches this path alone.

@@ -83,11 +83,8 @@ impl Project {
             let (path, kind) = (found.path(), found.file_type());
             let is_allowed = allowed.contains(path);
             if bounds.bars(path) || (!is_allowed && (is_shared || is_made_by_a_tool(path))) {
-                // A withheld file is still a source of copies.
                 if kind.is_dir() {
                     walk.skip_current_dir();
-                } else if kind.is_file() && !is_allowed && bounds.withholds(path) {
-                    project.ignored.push(found.into_path());
                 }
             } else if is_allowed {
                 project.visible.insert(found.into_path());

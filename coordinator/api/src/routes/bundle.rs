@@ -10,7 +10,9 @@ use std::collections::BTreeSet;
 use axum::extract::State;
 use axum::response::Response;
 use furrow_coordinator::{Coordinator, Paging};
-use furrow_protocol::{AgentState, Digest, Framework, Job, JobStatus, Launch, Submission, Suite};
+use furrow_protocol::{
+    AgentState, DOCKER_LABEL, Digest, Framework, Job, JobStatus, Launch, Submission, Suite,
+};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
@@ -66,6 +68,14 @@ async fn submit_bundle(
         let detail = "the bundle has no tests: send a jar as in `curl -F tests=@shop-tests.jar`";
         return Err(Problem::invalid(detail));
     }
+    let names = fields.tests.iter().chain(&fields.lib);
+    let launch = Launch {
+        class_path: names.map(|jar| format!("{ROOT}/{jar}").into()).collect(),
+        ..Launch::default()
+    };
+    if fields.docker.unwrap_or_else(|| launch.needs_docker()) {
+        fields.require.insert(DOCKER_LABEL.to_owned());
+    }
     let question = Question {
         tests: fields.tests.clone(),
         libraries: fields.lib.clone(),
@@ -74,7 +84,7 @@ async fn submit_bundle(
         offered: offered_jdks(&app.coordinator, &fields.require).await?,
     };
     let found = sealed::ask(jars.folder(), &question).await?;
-    let mut submission = submission(fields, found);
+    let mut submission = submission(fields, launch, found);
     submission.listings = vec![jars.upload(&app.files, origin.submitter).await?];
     // The JDK that is chosen for the caller depends on the fleet, which may change before a repeat.
     let mut asked = submission.clone();
@@ -105,19 +115,17 @@ async fn offered_jdks(
     }
 }
 
-fn submission(fields: Fields, found: Found) -> Submission {
-    let jars = fields.tests.iter().chain(&fields.lib);
+fn submission(fields: Fields, launch: Launch, found: Found) -> Submission {
     let first_name = fields.tests[0].trim_end_matches(".jar").to_owned();
     let suite = Suite {
         launch: Launch {
             java_version: found.jdk,
             jvm_args: fields.jvm_arg,
-            class_path: jars.map(|jar| format!("{ROOT}/{jar}").into()).collect(),
             working_dir: ROOT.into(),
             // Otherwise the JVM cannot open a jar whose name is not ASCII.
             environment: [("LC_ALL".to_owned(), Some("C.UTF-8".to_owned()))].into(),
             assertions: true,
-            ..Launch::default()
+            ..launch
         },
         framework: Framework {
             provider: found.provider,

@@ -36,16 +36,7 @@ pub fn maven_command(dir: &Path, args: &[String], options: &Options) -> Result<C
         }
         None => Command::new(find_on_path("mvn").ok_or(Error::NoMaven)?),
     };
-    let settings = dir
-        .ancestors()
-        .map(|folder| folder.join(".mvn"))
-        .find(|folder| folder.is_dir());
-    let read = |name| {
-        settings
-            .as_ref()
-            .and_then(|folder| fs::read_to_string(folder.join(name)).ok())
-            .unwrap_or_default()
-    };
+    let read = |name| read_setting(dir, name);
     let variable = |name| env::var(name).unwrap_or_default();
     let jvm_flags = format!("{} {}", read("jvm.config"), variable("MAVEN_OPTS"));
     if !jvm_flags.contains("Tiered") {
@@ -80,6 +71,14 @@ pub fn maven_command(dir: &Path, args: &[String], options: &Options) -> Result<C
         .arg(IDLE_GOAL)
         .args(args);
     Ok(command)
+}
+
+/// A file of the build's `.mvn` folder, or nothing.
+pub fn read_setting(dir: &Path, name: &str) -> String {
+    let mut folders = dir.ancestors().map(|folder| folder.join(".mvn"));
+    let settings = folders.find(|folder| folder.is_dir());
+    let text = settings.and_then(|folder| fs::read_to_string(folder.join(name)).ok());
+    text.unwrap_or_default()
 }
 
 /// The wrapper of this project, or of the build that it is a module of.

@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::env;
 use std::path::{Path, PathBuf};
 
-use furrow_protocol::{Launch, Provider, TestClass};
+use furrow_protocol::{Launch, Provider, TestClass, split_flags};
 
 use super::arg_line::{jvm_args, with_fork_number};
-use super::command::{CACHE_SWITCHES, EXTENSION_PATH, QUICK_COMPILER};
+use super::command::{CACHE_SWITCHES, EXTENSION_PATH, QUICK_COMPILER, read_setting};
 use super::messages::{ModuleSplit, Properties};
 use super::process::{CHANNEL_VARIABLE, Process};
 use super::suite::Execution;
@@ -30,6 +30,15 @@ const INCIDENTAL_FLAGS: [&str; 4] = [
     "-Dclassworlds.conf=",
     "-Dlibrary.jansi.path=",
     "-agentlib:jdwp",
+];
+/// Flags that Maven's own script gives its JVM.
+const SCRIPT_FLAGS: [&str; 6] = [
+    "--enable-native-access=ALL-UNNAMED",
+    "-Dlibrary.jline.path=",
+    "-Dmaven.conf=",
+    "-Dmaven.home=",
+    "-Dmaven.mainClass=",
+    "-Dmaven.multiModuleProjectDirectory=",
 ];
 
 impl Execution<'_> {
@@ -98,6 +107,18 @@ impl Execution<'_> {
             .any(|arg| arg == "-da" || arg == "-disableassertions");
         launch.assertions = parameters.enable_assertions && !are_disabled;
         Ok(launch)
+    }
+
+    /// Takes out what Maven's JVM has from the user's environment, if that is not wanted. Gives the
+    /// place of the flags of `MAVEN_OPTS`, if there were any.
+    pub fn drop_users_flags(&self, launch: &mut Launch) -> Result<Option<usize>> {
+        if !self.options.without_maven_environment || self.parameters.forks()? > 0 {
+            return Ok(None);
+        }
+        Ok(keep_flags_of_the_build(
+            launch,
+            &read_setting(self.dir, "jvm.config"),
+        ))
     }
 
     fn properties(&self) -> Properties {
@@ -213,6 +234,25 @@ impl Execution<'_> {
         launch.module_path.splice(0..0, patch);
         Ok(())
     }
+}
+
+/// Any other flag of Maven's JVM is from the user's environment or `~/.mavenrc`, and may be secret.
+fn keep_flags_of_the_build(launch: &mut Launch, jvm_config: &str) -> Option<usize> {
+    // Maven 3 leaves quotes in place, and a JVM reports `--add-opens a` as `--add-opens=a`.
+    let mut configured = split_flags(jvm_config);
+    let words = Vec::from_iter(jvm_config.split_whitespace());
+    configured.extend(words.iter().map(|word| word.to_string()));
+    configured.extend(words.windows(2).map(|pair| pair.join("=")));
+    let inherited = Launch::default().flags(|name| env::var(name).ok());
+    let mut place = None;
+    for flag in std::mem::take(&mut launch.jvm_args) {
+        if configured.contains(&flag) || SCRIPT_FLAGS.iter().any(|it| flag.starts_with(it)) {
+            launch.jvm_args.push(flag);
+        } else if !inherited.contains(&flag) {
+            place = Some(launch.jvm_args.len());
+        }
+    }
+    place
 }
 
 /// Surefire takes an element with no text as an empty value.

@@ -59,6 +59,7 @@ impl Execution<'_> {
                 if !classes.is_empty() {
                     let mut suite = self.empty_suite(provider, suites.len())?;
                     suite.launch = self.launch(&jdk, provider, &classes, maven)?;
+                    suite.maven_options_at = self.drop_users_flags(&mut suite.launch)?;
                     suites.push(Suite { classes, ..suite });
                 }
             }

@@ -122,3 +122,35 @@ fn what_a_link_leads_to_needs_consent_on_the_class_path() {
     space.send = vec!["repo/cart/src/test/resources/id"];
     assert!(unconsented(&space).is_empty());
 }
+
+#[test]
+fn a_copy_of_anything_withheld_needs_consent() {
+    let copy = "repo/cart/target/test-classes/keys/key.txt";
+    for (source, withheld) in [
+        (
+            "repo/cart/src/test/resources/local/key.txt",
+            "repo/cart/src/test/resources/local",
+        ),
+        (
+            "repo/cart/src/test/resources/keys/key.txt",
+            "repo/cart/src/**/keys",
+        ),
+        (
+            "repo/cart/src/test/resources/keys/key.txt",
+            "repo/cart/src/*/*/keys/key.txt",
+        ),
+        ("outside/key.txt", "outside"),
+    ] {
+        let mut space = Workspace::new();
+        space.write(source, SECRET);
+        space.write(&source.replace("key.txt", "A.class"), "");
+        space.write(copy, SECRET);
+        space.withhold = vec![withheld];
+        assert_eq!(unconsented(&space), [[source, copy]]);
+        let error = space.try_pack().err().unwrap().to_string();
+        assert!(error.contains("which is withheld"), "{error}");
+        space.send = vec![copy];
+        let extras = space.extras();
+        assert!(extras.contains(&copy.to_owned()) && !extras.contains(&source.to_owned()));
+    }
+}

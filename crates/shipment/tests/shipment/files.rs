@@ -300,3 +300,81 @@ fn a_projects_key_does_not_depend_on_where_it_is_checked_out() {
     space.write("repo/cart/pom.xml", pom);
     assert_eq!(project_key(&module), "com.acme:cart");
 }
+
+#[test]
+fn a_data_folder_that_a_setting_names_travels_with_its_ignored_files() {
+    let mut space = Workspace::new();
+    space.write("repo/cart/.gitignore", "testdata\ndata/*\n!data/README\n");
+    for name in [
+        "testdata/a",
+        "data/b",
+        "data/README",
+        ".env",
+        "work/.env",
+        "work/x",
+    ] {
+        space.write(&format!("repo/cart/{name}"), name);
+    }
+    let launch = &mut space.suite.launch;
+    launch.properties.insert("top".into(), "..".into());
+    space.flags(&[
+        "-Dwords=testdata",
+        "-Dfixtures=@@/repo/cart/data",
+        "-Dhere=.",
+    ]);
+    let sent = [
+        ".gitignore",
+        "data/README",
+        "data/b",
+        "testdata/a",
+        "work/x",
+    ];
+    assert_eq!(space.extras(), sent.map(|it| format!("repo/cart/{it}")));
+    assert_eq!(space.pack().warnings, NOTHING);
+
+    space.suite.launch.working_dir = space.path("repo/cart/work");
+    space.flags(&["-Dhere=@@/repo/cart/work"]);
+    assert!(!space.extras().iter().any(|it| it.ends_with(".env")));
+}
+
+#[test]
+fn a_named_folder_that_leaves_files_here_is_warned_of() {
+    let mut space = Workspace::new();
+    for number in 0..1002 {
+        space.write(&format!("repo/cart/local/{number}"), "");
+        space.write(&format!("repo/cart/data/{number}.pem"), "");
+    }
+    for name in [
+        "cart/src/test/resources/key.pem",
+        "core/pom.xml",
+        "core/.env",
+    ] {
+        space.write(&format!("repo/{name}"), name);
+    }
+    space.flags(&["-Da=local", "-Db=./data", "-Dc=src", "-Dd=../core"]);
+    let sent = [
+        "cart/data",
+        "cart/local",
+        "cart/src/test/resources",
+        "core/pom.xml",
+    ];
+    assert_eq!(space.extras(), sent.map(|it| format!("repo/{it}")));
+    assert_eq!(space.pack().warnings.len(), 4);
+    space.send = vec!["repo/cart/local", "repo/**/*.pem"];
+    space.withhold = vec!["repo/core/.env"];
+    assert_eq!(space.pack().warnings, NOTHING);
+}
+
+#[test]
+fn of_the_variables_only_path_names_no_files() {
+    let mut space = Workspace::new();
+    for name in ["LD_LIBRARY_PATH", "PATH", "TESTDATA_PATH"] {
+        let folder = space.write(&format!("{name}/file"), "").with_file_name("");
+        let value = Some(format!("/usr/lib:{}", folder.display()));
+        space.suite.launch.environment.insert(name.into(), value);
+    }
+    assert_eq!(
+        space.extras(),
+        ["LD_LIBRARY_PATH/file", "TESTDATA_PATH/file"]
+    );
+}

@@ -58,6 +58,9 @@ pub struct Fields {
     /// Labels that an agent must have.
     #[schema(required = false)]
     pub require: BTreeSet<String>,
+    /// Whether to require the label `docker`. By default, if a jar is named `testcontainers*.jar`.
+    #[schema(nullable = false)]
+    pub docker: Option<bool>,
     /// Globs, from the working folder, of files that tests write and that are to be kept.
     #[schema(required = false)]
     pub output: Vec<String>,
@@ -87,6 +90,7 @@ impl Fields {
             "label" => return once(&mut self.label, text.parse()),
             "priority" => return once(&mut self.priority, word.parse()),
             "jdk" => return once(&mut self.jdk, word.parse()),
+            "docker" => return once(&mut self.docker, word.parse()),
             "workers" => return once(&mut self.workers, word.parse()),
             "retries" => return once(&mut self.retries, word.parse()),
             "timeout" => return once(&mut self.timeout, humantime::parse_duration(word)),
