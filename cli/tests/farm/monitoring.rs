@@ -159,5 +159,8 @@ fn prometheus_finds_what_the_rules_and_the_manual_name() {
     ] {
         eventually(fact, || prometheus.query(fact).len() == 1);
     }
-    assert_eq!(prometheus.query("ALERTS"), [] as [Value; 0]);
+    // One is pending until the first scrape.
+    eventually("no alert was left", || {
+        prometheus.query("ALERTS").is_empty()
+    });
 }
