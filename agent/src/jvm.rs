@@ -1,5 +1,6 @@
 //! One test JVM, watched from outside.
 
+use std::io::{self, ErrorKind};
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 use std::sync::Arc;
@@ -71,7 +72,10 @@ impl Jvm {
             test_started: watch::Sender::default(),
             last_metrics: VmMetrics::default(),
             gauge: Gauge::default(),
-            child: child.map_err(|cause| Error::Start(format!("{java}: {cause}")))?,
+            child: child.map_err(|cause| match cause.kind() {
+                ErrorKind::OutOfMemory | ErrorKind::WouldBlock => Error::host("start a JVM")(cause),
+                _ => Error::Start(format!("{java}: {cause}")),
+            })?,
             group,
             pipes,
             resets,
@@ -105,7 +109,10 @@ impl Jvm {
         let how = match stop {
             Stop::Ready | Stop::Ended(Ending::Lost { .. }) => return Ok(()),
             Stop::Ended(Ending::Died { how }) => how,
-            _ => format!("was not ready after {BOOT_LIMIT:?}"),
+            _ => {
+                let cause = io::Error::other(format!("it was not ready after {BOOT_LIMIT:?}"));
+                return Err(Error::host("start a JVM")(cause));
+            }
         };
         let output = recorder.finish(Ending::Completed).output;
         let said = [output.stdout.trim(), output.stderr.trim()].join("\n");

@@ -101,6 +101,8 @@ impl Standby {
         let fits = |&suite: &usize| {
             starts_alike(&old.job.suites[was].launch, &heir.job.suites[suite].launch)
                 && old.isolation(was).0 == heir.isolation(suite).0
+                // An archive's jar would hide a class of JUnit's that the project has since replaced.
+                && old.archive(was).map(|it| &it.jar) == heir.archive(suite).map(|it| &it.jar)
         };
         self.kind.suite = (0..heir.job.suites.len()).find(fits)?;
         if let Some(desk) = &self.desk {

@@ -22,7 +22,7 @@ pub struct Arguments {
     /// Something that jobs may require, such as docker
     #[arg(long, env = "FURROW_AGENT_LABELS", value_delimiter = ',')]
     pub(crate) label: Vec<String>,
-    /// A JDK to offer, besides those in JAVA_HOME, on the PATH and in /usr/lib/jvm
+    /// A JDK to offer [default: those in JAVA_HOME, on the PATH and in /usr/lib/jvm]
     #[arg(long, value_name = "DIR", env = "FURROW_JAVA_HOME")]
     pub(crate) java_home: Vec<PathBuf>,
     /// How much to keep on disk between jobs

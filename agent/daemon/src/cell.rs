@@ -7,9 +7,9 @@ use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 use std::process::Stdio;
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
-use furrow_protocol::{Briefing, Trouble};
+use furrow_protocol::{Briefing, Job, Trouble};
 use tokio::io::AsyncReadExt;
 use tokio::process::{Child, Command};
 use tokio::sync::mpsc;
@@ -18,7 +18,7 @@ use tokio::time::timeout;
 use crate::channel::{self, Assignment, FromHost, Line, Outbox, ToHost};
 use crate::confinement::Site;
 use crate::jdks::{Jdks, java_in};
-use crate::remap::remap;
+use crate::remap::{remap, remap_resources};
 use crate::shelf::{self, Shelf};
 use crate::shift::{Stop, blocking};
 use crate::tree::Tree;
@@ -38,7 +38,7 @@ pub struct Cell {
     pub tree: Arc<Tree>,
     pub shelf: Shelf,
     site: Arc<Site>,
-    opened: SystemTime,
+
     processes: Processes,
 }
 
@@ -63,6 +63,9 @@ impl Cell {
             is_remapped: sandbox.is_none(),
         });
         let started = async {
+            if sandbox.is_none() && workspace.owner.is_some() {
+                site.premises.note_use_by_user()?;
+            }
             let (copy, files, cache) = (workspace.clone(), tree.clone(), site.cache.clone());
             blocking(move || copy.create(&files, |it| cache.path(it))).await?;
             let shelf = Shelf::open(site.premises.shelves().join(shelf), workspace.owner)?;
@@ -74,7 +77,7 @@ impl Cell {
                 tree,
                 shelf,
                 site: site.clone(),
-                opened: SystemTime::now(),
+
                 processes,
             }),
             Err(cause) => {
@@ -112,6 +115,17 @@ impl Cell {
         let from = std::mem::replace(&mut self.tree, tree.clone());
         let (workspace, cache) = (self.workspace.clone(), self.site.cache.clone());
         blocking(move || workspace.change(&from, &tree, &|it| cache.path(it))).await
+    }
+
+    /// Makes the paths that the build wrote into its resources lead into the workspace.
+    pub async fn remap_resources(&mut self, job: &Job) -> io::Result<()> {
+        if !self.workspace.is_remapped {
+            return Ok(());
+        }
+        let (job, tree, root) = (job.clone(), self.tree.clone(), self.workspace.prefix());
+        let cache = self.site.cache.clone();
+        let remapped = blocking(move || remap_resources(&job, &tree, &root, &cache)).await?;
+        self.change_to(remapped.into()).await
     }
 
     /// The job as it is to run here: with this host's JDKs, and with folders of its own.
@@ -193,9 +207,12 @@ impl Cell {
     /// With `waits`, the disk space is free again when this returns.
     pub async fn close(mut self, waits: bool) {
         self.stop().await;
-        if let Some(user) = &self.site.confinement.user {
-            let litter = user.litter(self.opened);
+        if let Some(user) = &self.site.confinement.user
+            && let Some(since) = self.site.premises.used_by_user_since()
+        {
+            let litter = user.litter(since);
             blocking(move || litter.iter().for_each(|it| premises::remove(it))).await;
+            self.site.premises.note_sweep();
         }
         let removal = self.site.premises.discard(&self.workspace.root);
         if waits {

@@ -138,9 +138,10 @@ fn arrange(
         Way::Sandbox => (Some(sandbox()?), None),
         Way::User if !geteuid().is_root() => return Err("the agent is not root".to_owned()),
         Way::User => {
-            let closed = |cause| format!("no folder can be opened to it: {cause}");
-            premises.open_to_others().map_err(closed)?;
-            (None, Some(JobUser::claim(job_user)?))
+            let user = JobUser::claim(job_user)?;
+            let unfit = |cause| format!("furrow's home is no place for it: {cause}");
+            premises.open_to(user.owner).map_err(unfit)?;
+            (None, Some(user))
         }
         Way::Trust => (None, None),
     };

@@ -16,7 +16,7 @@ const SHIFT_PATIENCE: Duration = Duration::from_secs(600);
 const FAREWELL_PATIENCE: Duration = Duration::from_secs(2);
 /// The coordinator answers within about five seconds.
 const IDLE_ANSWER_LIMIT: Duration = Duration::from_secs(10);
-const SLOWEST_BYTES_A_SECOND: usize = 100_000;
+const SLOWEST_BYTES_A_SECOND: usize = 20_000;
 
 #[derive(Clone)]
 pub struct Farm {

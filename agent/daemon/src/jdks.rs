@@ -11,12 +11,15 @@ use crate::Error;
 /// The home of a JDK, without links, for each feature release.
 pub type Jdks = BTreeMap<u32, PathBuf>;
 
-/// Of two with one release, the named one wins, and then `JAVA_HOME` and the `PATH`.
+/// The named ones, or else all that are found. Of two with one release, the first counts.
 pub fn find(named: &[PathBuf]) -> Result<Jdks, Error> {
     let mut jdks = Jdks::new();
     for home in named {
         let (version, home) = inspect(&java_in(home)).map_err(Error::Settings)?;
         jdks.entry(version).or_insert(home);
+    }
+    if !named.is_empty() {
+        return Ok(jdks);
     }
     let installed = fs::read_dir("/usr/lib/jvm").into_iter().flatten().flatten();
     let mut installed = Vec::from_iter(installed.map(|it| java_in(&it.path())));

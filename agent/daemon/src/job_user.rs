@@ -68,10 +68,9 @@ impl JobUser {
 
     /// What the user has put in the host's own temporary folders, where the next job could read it.
     pub fn litter(&self, since: SystemTime) -> Vec<PathBuf> {
-        // File times lag behind the clock by a tick.
         let since = since.duration_since(UNIX_EPOCH).unwrap_or_default();
-        let since = since.as_secs() as i64 - 1;
-        // An account's older files may be somebody's. Other ones are from before a crash.
+        let since = since.as_secs() as i64;
+        // An account's older files may be somebody's. Those of a bare id are an earlier agent's.
         let is_litter = |it: fs::Metadata| {
             it.uid() == self.owner.uid && (it.ctime() >= since || !self.has_account)
         };

@@ -20,29 +20,33 @@ pub fn compile(globs: &[String]) -> Result<GlobSet, globset::Error> {
     set.build()
 }
 
-/// The job's processes must be gone, so that nothing turns into a link after it was looked at.
-pub fn collect(workspace: &Workspace, tree: &Tree, globs: &GlobSet) -> Vec<OutputFile> {
-    let (mut outputs, mut bytes, mut left_out) = (Vec::new(), 0, 0);
+/// Also gives how many more there are, over the limits or unreadable. The job's processes must be
+/// gone, so that nothing turns into a link after it was looked at.
+pub fn collect(workspace: &Workspace, tree: &Tree, globs: &GlobSet) -> (Vec<OutputFile>, u64) {
+    let (mut outputs, mut bytes, mut omitted) = (Vec::new(), 0, 0);
     if globs.is_empty() {
-        return outputs;
+        return (outputs, omitted);
     }
     let entries = WalkDir::new(&workspace.root).into_iter().flatten();
     for (entry, path, size) in entries.filter_map(|it| candidate(workspace, it, globs)) {
         let fits = outputs.len() < MAX_FILES && bytes + size <= MAX_BYTES;
-        let digest = fits.then(|| Digest::of_file(entry.path()).ok()).flatten();
-        match (digest, tree.get(&path)) {
-            (Some(new), Some(&EntryKind::File { digest, .. })) if new == digest => {}
-            (Some(digest), _) => {
+        let sent = match tree.get(&path) {
+            Some(&EntryKind::File {
+                digest, size: was, ..
+            }) if was == size => Some(digest),
+            _ => None,
+        };
+        let is_worth_reading = fits || sent.is_some();
+        match is_worth_reading.then(|| Digest::of_file(entry.path())) {
+            Some(Ok(digest)) if Some(digest) == sent => {}
+            Some(Ok(digest)) if fits => {
                 bytes += size;
                 outputs.push(OutputFile { path, digest, size });
             }
-            (None, _) => left_out += 1,
+            _ => omitted += 1,
         }
     }
-    if left_out > 0 {
-        tracing::warn!(left_out, "some outputs are unreadable or over the limits");
-    }
-    outputs
+    (outputs, omitted)
 }
 
 fn candidate(
@@ -82,9 +86,10 @@ mod tests {
         let sparse = fs::File::create(at("out/huge")).unwrap();
         sparse.set_len(MAX_BYTES + 1).unwrap();
 
-        let outputs = collect(&workspace, &tree, &compile(&["/out/**".into()]).unwrap());
+        let (outputs, omitted) = collect(&workspace, &tree, &compile(&["/out/**".into()]).unwrap());
         let mut paths = Vec::from_iter(outputs.iter().map(|it| &it.path));
         paths.sort();
+        assert_eq!(omitted, 1);
         assert_eq!(paths, ["/out/changed", "/out/new"]);
         assert!(outputs.iter().all(|it| it.digest == Digest::of(b"two")));
     }

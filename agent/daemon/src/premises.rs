@@ -6,12 +6,18 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::SystemTime;
 
 use furrow_protocol::Digest;
 
+use crate::job_user::Owner;
+
 pub const PRIVATE: u32 = 0o700;
 /// Others can reach what is inside, if they know its name and it lets them.
-pub const PASSABLE: u32 = 0o711;
+const PASSABLE: u32 = 0o711;
+/// Made when the job user begins to work, and removed once its litter is. It outlasts a crash.
+const UNSWEPT: &str = "unswept";
+const STICKY: u32 = 0o1000;
 
 /// Agents that share a home each take the first folder in it that no other holds.
 pub struct Premises {
@@ -53,7 +59,8 @@ impl Premises {
     }
 
     /// Lets a job's user reach the yard, which moves if the home is closed, as root's usually is.
-    pub fn open_to_others(&mut self) -> io::Result<()> {
+    pub fn open_to(&mut self, user: Owner) -> io::Result<()> {
+        self.secure_against(user)?;
         let is_passable = |dir: &Path| dir.metadata().is_ok_and(|it| it.mode() & 1 != 0);
         if !self.dir.ancestors().all(is_passable) {
             let name = Digest::of(self.dir.as_os_str().as_encoded_bytes());
@@ -88,9 +95,47 @@ impl Premises {
         tokio::task::spawn_blocking(move || remove(&place))
     }
 
+    pub fn note_use_by_user(&self) -> io::Result<()> {
+        let mut keeping_its_time = File::options();
+        keeping_its_time.create(true).append(true);
+        keeping_its_time.open(self.dir.join(UNSWEPT)).map(drop)
+    }
+
+    pub fn used_by_user_since(&self) -> Option<SystemTime> {
+        self.dir.join(UNSWEPT).metadata().ok()?.modified().ok()
+    }
+
+    pub fn note_sweep(&self) {
+        let _ = fs::remove_file(self.dir.join(UNSWEPT));
+    }
+
     /// The disks that jobs write to.
     pub fn disks(&self) -> [&Path; 2] {
         [&self.dir, &self.yard]
+    }
+
+    /// Whoever can write to a folder on the way could put another in the place of the caches.
+    fn secure_against(&self, user: Owner) -> io::Result<()> {
+        for (height, dir) in self.dir.ancestors().skip(2).enumerate() {
+            let (found, is_home) = (dir.metadata()?, height == 0);
+            let write = if found.gid() == user.gid {
+                0o022
+            } else {
+                0o002
+            };
+            let is_open = found.mode() & write != 0 && found.mode() & STICKY == 0;
+            if found.uid() == user.uid || is_open && !is_home {
+                return Err(io::Error::other(format!(
+                    "jobs could write to {}",
+                    dir.display()
+                )));
+            }
+            // An empty volume in Kubernetes is open to all.
+            if is_open {
+                fs::set_permissions(dir, Permissions::from_mode(found.mode() & !write))?;
+            }
+        }
+        Ok(())
     }
 
     fn new_name(&self) -> String {
@@ -164,5 +209,21 @@ mod tests {
         first._lock.unlock().unwrap();
         assert_eq!(Premises::take(home.path()).unwrap().files(), files);
         assert!(!workspace.exists());
+    }
+
+    #[test]
+    fn a_jobs_user_must_not_be_able_to_replace_the_folders() {
+        let outer = tempfile::tempdir().unwrap();
+        let home = outer.path().join("home");
+        make_folder(&home, 0o777).unwrap();
+        let premises = Premises::take(&home).unwrap();
+        let user = Owner {
+            uid: 60800,
+            gid: 60800,
+        };
+        premises.secure_against(user).unwrap();
+        assert_eq!(home.metadata().unwrap().mode() & 0o777, 0o775);
+        make_folder(outer.path(), 0o777).unwrap();
+        assert!(premises.secure_against(user).is_err());
     }
 }

@@ -38,7 +38,8 @@ pub struct Work<'a> {
     shift: &'a Shift,
     cell: Option<Cell>,
     end: ShiftEnd,
-    briefing: Option<Briefing>,
+    /// As they came, before anything was remapped.
+    job: Option<(Briefing, Arc<Tree>)>,
     opening: Option<Opening>,
 }
 
@@ -50,7 +51,7 @@ impl<'a> Work<'a> {
             shift,
             cell: None,
             end: ShiftEnd::default(),
-            briefing: None,
+            job: None,
             opening: None,
         }
     }
@@ -71,11 +72,10 @@ impl<'a> Work<'a> {
         let Some(cell) = self.cell else {
             return stop.map_or(Ok(None), Err);
         };
-        let tree = cell.tree.clone();
         cell.close(self.end.trouble.is_some()).await;
-        match (stop, self.briefing.zip(self.opening)) {
+        match (stop, self.job.zip(self.opening)) {
             (Some(stop), _) => Err(stop),
-            (None, Some((briefing, opening))) => Ok(Some(Precedent {
+            (None, Some(((briefing, tree), opening))) => Ok(Some(Precedent {
                 briefing,
                 tree,
                 opening,
@@ -100,7 +100,10 @@ impl<'a> Work<'a> {
             prepared = &mut preparing => prepared?,
             stop = watching => {
                 // A copy that is under way has to end before its folder can go.
-                let _ = preparing.await;
+                let copied = async { Ok((&mut preparing).await) };
+                if kept_alive(farm, shift, copied).await.is_err() {
+                    let _ = preparing.await;
+                }
                 return Err(stop);
             }
         };
@@ -108,10 +111,7 @@ impl<'a> Work<'a> {
 
         let served = self.serve().await;
         if matches!(served, Ok(()) | Err(Stop::Trouble(Trouble::Job(_)))) {
-            tokio::select! {
-                returned = self.return_outputs(globs) => returned?,
-                stop = heartbeats(farm, shift, false) => return Err(stop),
-            }
+            kept_alive(farm, shift, self.return_outputs(globs)).await?;
         }
         served
     }
@@ -159,13 +159,15 @@ impl<'a> Work<'a> {
                     fetch(means, self.farm, self.shift, contents),
                 )
                 .await?;
-                means.open_cell(briefing.submitter, tree).await?
+                means.open_cell(briefing.submitter, tree.clone()).await?
             }
         };
         let cell = self.cell.insert(cell);
+        let remapped = cell.remap_resources(&briefing.submission.job).await;
+        remapped.map_err(Stop::host("remap the job's resources"))?;
         let assignment = cell.assignment(&briefing, &means.jdks, self.shift.fork_numbers.len())?;
         cell.send(&ToHost::Prepare(assignment));
-        self.briefing = Some(briefing);
+        self.job = Some((briefing, tree));
         match unless(&mut is_called_off, cell.receive(READY_LIMIT)).await? {
             FromHost::Ready { has_standby } if had_standby => {
                 let result = if has_standby { "used" } else { "discarded" };
@@ -225,7 +227,9 @@ impl<'a> Work<'a> {
                     _ => return Err(Stop::out_of_turn()),
                 };
                 check_disk(&report)?;
-                let orders = self.farm.report(shift, &report).await?;
+                // A large one may take longer than a lease to travel.
+                let sent = async { Ok(self.farm.report(shift, &report).await?) };
+                let orders = kept_alive(self.farm, shift, sent).await?;
                 report
                     .finished
                     .iter()
@@ -253,13 +257,14 @@ impl<'a> Work<'a> {
             return Err(Trouble::Host("the job's processes could not be ended".to_owned()).into());
         }
         let (workspace, tree) = (cell.workspace.clone(), cell.tree.clone());
-        let outputs = blocking(move || outputs::collect(&workspace, &tree, &globs)).await;
+        let (outputs, omitted) =
+            blocking(move || outputs::collect(&workspace, &tree, &globs)).await;
         let upload = |it| transfer::upload(self.farm, self.shift.job, &cell.workspace.root, it);
         let uploads = stream::iter(&outputs)
             .map(upload)
             .buffer_unordered(UPLOADS_AT_ONCE);
         uploads.try_collect::<()>().await?;
-        self.end.outputs = outputs;
+        (self.end.outputs, self.end.omitted_outputs) = (outputs, omitted);
         Ok(())
     }
 }
@@ -276,12 +281,20 @@ async fn fetch(
     Ok(())
 }
 
-/// Keeps the shift alive while no host reports. Returns only when the shift should stop.
+async fn kept_alive<T>(
+    farm: &Farm,
+    shift: &Shift,
+    step: impl Future<Output = Result<T, Stop>>,
+) -> Result<T, Stop> {
+    tokio::select! {
+        done = step => done,
+        stop = heartbeats(farm, shift, false) => Err(stop),
+    }
+}
+
+/// Returns only when the shift should stop. Leases in the answers are ones that the host has.
 async fn heartbeats(farm: &Farm, shift: &Shift, may_leave: bool) -> Stop {
-    let report = Report {
-        is_leaving: !may_leave,
-        ..Report::default()
-    };
+    let report = Report::default();
     loop {
         tokio::time::sleep(shift.heartbeat).await;
         match farm.report(shift, &report).await.map(|it| it.course) {

@@ -8,7 +8,7 @@ use furrow_protocol::{Digest, Entry, EntryKind, check_path};
 const MAX_BYTES_OF_PATHS: usize = 512 << 20;
 
 /// Every path's parent is in it too, as a folder.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Tree {
     entries: BTreeMap<String, EntryKind>,
     bytes_of_paths: usize,
@@ -30,6 +30,12 @@ impl Tree {
         match self.bytes_of_paths {
             ..=MAX_BYTES_OF_PATHS => Ok(()),
             _ => Err("the job has too many files and folders".to_owned()),
+        }
+    }
+
+    pub fn replace_contents(&mut self, path: &str, new_digest: Digest, new_size: u64) {
+        if let Some(EntryKind::File { digest, size, .. }) = self.entries.get_mut(path) {
+            (*digest, *size) = (new_digest, new_size);
         }
     }
 

@@ -21,8 +21,12 @@ fn edit(corpus: &Corpus, edition: &str) {
     let source = source
         .replace("first", edition)
         .replace("Edition", &format!("Edition{edition}"));
-    fs::write(corpus.path("Edited.java"), source).unwrap();
     fs::remove_dir_all(corpus.path("classes/standby")).unwrap();
+    compile(corpus, &source);
+}
+
+fn compile(corpus: &Corpus, source: &str) {
+    fs::write(corpus.path("Edited.java"), source).unwrap();
     let mut javac = Command::new(corpus.java_home.join("bin/javac"));
     javac.args(["-J-XX:TieredStopAtLevel=1", "-cp", &corpus.class_path, "-d"]);
     succeed(
@@ -82,11 +86,21 @@ fn a_standby_runs_the_edited_classes_and_only_its_own_kind_of_job() {
             .filter(|it| it.extension().is_some_and(|it| it == "jsa"));
         assert!(archives.any(|it| it.metadata().unwrap().len() > 0));
 
+        // The standby's archive has JUnit's own class of this name.
+        compile(
+            &corpus,
+            "package org.opentest4j; class TestSkippedException {}",
+        );
         wait_for_standby(&agent, 2);
+        assert!(!ran_on_standby(&corpus, &mut run(&[]), "second"));
+        fs::remove_dir_all(corpus.path("classes/org")).unwrap();
+
+        assert!(!ran_on_standby(&corpus, &mut run(&[]), "second"));
+        wait_for_standby(&agent, 4);
         let other_flags = ["--jvm-arg=-Xmx200m"];
         assert!(!ran_on_standby(&corpus, &mut run(&other_flags), "second"));
 
-        wait_for_standby(&agent, 3);
+        wait_for_standby(&agent, 5);
         let mut stranger = run(&other_flags);
         stranger.env("FURROW_TOKEN", farm.new_token("submit"));
         assert!(!ran_on_standby(&corpus, &mut stranger, "second"));

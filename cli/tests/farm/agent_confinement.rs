@@ -67,6 +67,8 @@ fn write_targets(corpus: &Corpus, targets: &BTreeMap<&str, String>) {
     let entries = String::from_iter(targets.iter().map(entry));
     let doctype = "<!DOCTYPE properties SYSTEM 'http://java.sun.com/dtd/properties.dtd'>";
     let xml = format!("{doctype}<properties>{entries}</properties>");
+    // With a source of the same contents, the resource keeps its paths on every agent.
+    fs::write(corpus.path("targets.xml"), &xml).unwrap();
     fs::write(corpus.path("classes/targets.xml"), xml).unwrap();
 }
 
@@ -131,6 +133,41 @@ fn a_trusted_job_reaches_them() {
 }
 
 #[test]
+fn what_a_job_left_in_tmp_goes_after_a_crash_too() {
+    let (farm, corpus) = (open_farm(), confined_corpus());
+    let mut command = farm.agent_command(&["--confine", "user", "--job-user", "tests"]);
+    if !is_root() {
+        Run::of(&mut command).expect_status(2);
+        return;
+    }
+    // An account that only this agent sees, so that nobody else has files of its.
+    let (id, accounts) = (62000 + std::process::id() % 3000, farm.path("passwd"));
+    fs::write(&accounts, format!("tests:x:{id}:{id}::/:\n")).unwrap();
+    let mut unshare = Command::new("unshare");
+    unshare.args([
+        "--mount",
+        "sh",
+        "-c",
+        r#"mount --bind "$0" /etc/passwd && exec "$@""#,
+    ]);
+    unshare.arg(accounts);
+    let command = wrapped(unshare, &command);
+    let users_file = || {
+        let file = tempfile::NamedTempFile::new_in("/tmp").unwrap();
+        std::os::unix::fs::chown(&file, Some(id), None).unwrap();
+        file
+    };
+    let unrelated = users_file();
+    std::thread::sleep(std::time::Duration::from_millis(1100));
+    let mut agent = Server::agent(command);
+    let held = Held::start(&farm, &corpus);
+    let _test = held.wait_for_test();
+    let litter = users_file();
+    agent.restart();
+    assert!(unrelated.path().exists() && !litter.path().exists());
+}
+
+#[test]
 fn an_agent_that_cannot_confine_jobs_refuses_to_start() {
     let farm = open_farm();
     let mut neither = unprivileged(without_bubblewrap(farm.agent_command(&[])));
@@ -162,6 +199,19 @@ fn a_job_gets_its_files_and_what_the_operator_exposes() {
     set_mode(services.path(), 0o755);
     set_mode(&socket, 0o666);
     fs::write(&data, "sent").unwrap();
+    // The build filtered the one, and copied the other from the sources.
+    for resource in [
+        "classes/filtered.properties",
+        "classes/copied.properties",
+        "copied.properties",
+    ] {
+        let name = resource.trim_start_matches("classes/");
+        fs::write(
+            corpus.path(resource),
+            format!("#{name}\ndata={}\n", data.display()),
+        )
+        .unwrap();
+    }
     // Another user cannot reach the agent's home now, as it cannot reach root's.
     set_mode(&farm.path(""), 0o700);
     for confinement in confinements() {

@@ -1,7 +1,11 @@
 //! How an agent starts, stops, and deals with its own troubles.
 
 use std::fs;
-use std::io::Read;
+use std::io::{self, Read, Write};
+use std::net::{Shutdown, TcpListener, TcpStream};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::thread;
 
 use rustix::process::{Pid, Signal, kill_process};
 
@@ -102,11 +106,58 @@ fn a_confined_child_that_dies_or_falls_silent_costs_only_a_repeat() {
     assert_eq!(metric(&agent, troubles), 2.0);
 }
 
+/// Passes requests on, but never the first few that hold a result. Gives its own address.
+fn slow_for_results(farm: &Farm, swallowed: u32) -> String {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = format!("http://{}", listener.local_addr().unwrap());
+    let target = farm.url.trim_start_matches("http://").to_owned();
+    let seen = Arc::new(AtomicU32::new(0));
+    let pass_on = move |mut agent: TcpStream| -> io::Result<()> {
+        let mut coordinator = TcpStream::connect(&target)?;
+        let (mut answers, mut back) = (coordinator.try_clone()?, agent.try_clone()?);
+        thread::spawn(move || io::copy(&mut answers, &mut back));
+        let mut buffer = vec![0; 1 << 16];
+        while let length @ 1.. = agent.read(&mut buffer)? {
+            let has_result =
+                String::from_utf8_lossy(&buffer[..length]).contains(r#""finished":[{"#);
+            if !has_result || seen.fetch_add(1, Ordering::Relaxed) >= swallowed {
+                coordinator.write_all(&buffer[..length])?;
+            }
+        }
+        coordinator.shutdown(Shutdown::Both)
+    };
+    thread::spawn(move || {
+        for agent in listener.incoming().flatten() {
+            let pass_on = pass_on.clone();
+            thread::spawn(move || pass_on(agent));
+        }
+    });
+    address
+}
+
+#[test]
+fn a_report_that_takes_longer_than_a_lease_does_not_cost_the_shift() {
+    let (mut farm, corpus) = (Farm::with(&["--lease", "4s"]), confined_corpus());
+    let mut held = Held::start(&farm, &corpus);
+    farm.url = slow_for_results(&farm, 3);
+    let _agent = farm.agent(&[]);
+    drop(held.wait_for_test());
+    held.run.finish().expect_clean();
+    assert_eq!(
+        metric(&farm.coordinators[0], "furrow_lease_expiries_total"),
+        0.0
+    );
+}
+
 #[test]
 fn it_registers_anew_when_it_is_forgotten_and_stops_when_it_is_refused() {
     let farm = Farm::start();
     let mut agent = farm.agent(&[]);
     let first = agent.id();
+    assert_eq!(
+        farm.get("/agents")["items"][0]["jdks"],
+        serde_json::json!([17])
+    );
     farm.query("DELETE FROM agents");
     eventually("it registered anew", || agent.id() != first);
 
