@@ -22,7 +22,7 @@ spec:
       terminationGracePeriodSeconds: 600
       securityContext:
         seccompProfile: { type: RuntimeDefault }
-      # Anyone may write in a new emptyDir, and so tests could replace the agent's folders.
+      # A new emptyDir is open to all, and lacks the sticky bit that /tmp should have.
       initContainers:
         - name: close-volumes
           image: furrow-agent

@@ -65,9 +65,9 @@ pub fn run(bench: &Bench, options: &Options) -> Result<()> {
                 client.json(PATIENCE, register).await?,
             ));
         }
-        let mut rate = async |project: &str| -> Result<f64> {
+        let mut rate = async |project: &str, is_batched| -> Result<f64> {
             tokio::select! {
-                rate = one_job(&admin, project, options.units) => rate,
+                rate = one_job(&admin, project, options.units, is_batched) => rate,
                 Some(failed) = agents.join_next() => failed?.map(|()| 0.0),
             }
         };
@@ -75,13 +75,13 @@ pub fn run(bench: &Bench, options: &Options) -> Result<()> {
         for stored in [0, options.stored] {
             let results = || farm.number("SELECT COUNT(*) FROM test_results");
             while results()? < stored as f64 {
-                rate("1").await?;
+                rate("1", true).await?;
             }
             let (before, mut new, mut known) = (results()?, Vec::new(), Vec::new());
             for _ in 0..options.repeat {
                 projects += 1;
-                new.push(rate(&projects.to_string()).await?);
-                known.push(rate(&projects.to_string()).await?);
+                new.push(rate(&projects.to_string(), false).await?);
+                known.push(rate(&projects.to_string(), true).await?);
             }
             let expected = 2 * options.repeat * options.units;
             ensure!(
@@ -89,11 +89,11 @@ pub fn run(bench: &Bench, options: &Options) -> Result<()> {
                 "results are missing"
             );
             show(
-                &format!("new classes, {before} results stored"),
+                &format!("new classes, one lease a request, {before} results stored"),
                 median(new),
             );
             show(
-                &format!("known classes, {before} results stored"),
+                &format!("known classes, in batches, {before} results stored"),
                 median(known),
             );
         }
@@ -102,9 +102,10 @@ pub fn run(bench: &Bench, options: &Options) -> Result<()> {
 }
 
 /// Units a second, from before the submission to the job's end.
-async fn one_job(admin: &Client, project: &str, units: usize) -> Result<f64> {
+async fn one_job(admin: &Client, project: &str, units: usize, is_batched: bool) -> Result<f64> {
     let classes = (0..units).map(|index| format!("com.acme.shop.Generated{index}Test"));
-    let submission = simulated::submission(project, vec![simulated::suite("shop", classes)]);
+    let mut submission = simulated::submission(project, vec![simulated::suite("shop", classes)]);
+    submission.job.fail_fast = !is_batched;
     let start = Instant::now();
     let submit = || admin.request(Method::POST, "/jobs").json(&submission);
     let mut status: JobStatus = admin.json(PATIENCE, submit).await?;

@@ -65,6 +65,8 @@ pub struct Crew {
 pub struct Hints {
     /// By suite, its newly failed classes since one last passed.
     pub streaks: HashMap<usize, u32>,
+    /// By suite, how long its latest passes took at most, where earlier ones count less and less.
+    pub paces_us: HashMap<usize, i64>,
     /// Whether a class that failed last time has passed, so that the others may too.
     pub has_mended: bool,
     pub collisions: HashMap<String, Vec<String>>,

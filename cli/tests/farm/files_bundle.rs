@@ -66,7 +66,8 @@ fn one_request_with_jars_makes_a_job() {
     let corpus = Corpus::compile(&["farm/verdicts", "farm/bundle"], 17, "junit5");
     let tests = jar(&corpus, "café tests.jar");
     let farm = Farm::start();
-    let _agent = farm.agent(&["--java-home", jdk(25).to_str().unwrap()]);
+    let homes = [17, 25].map(|release| format!("--java-home={}", jdk(release).display()));
+    let _agent = farm.agent(&[&homes[0], &homes[1]]);
 
     let call = bundle(&farm, &tests, &[]).header("idempotency-key", "build 7");
     let job = call.clone().send().expect_status(201).json();
@@ -161,7 +162,6 @@ fn a_bad_bundle_is_refused_with_its_cause_and_stores_nothing() {
     refuses(bundle(&farm, &broken, &[]), "broken.jar: not a valid jar");
     let empty = farm.call("POST", "/jobs/bundle");
     refuses(empty.curl(&["--form", "label=x"]), "has no tests");
-    // A real agent would offer every JDK of this machine.
     let hello = json!({ "protocol": PROTOCOL_VERSION, "slots": 1, "jdks": [17] });
     let register = farm.call("POST", "/agents").token(&farm.tokens.agent);
     register.json(&hello).send().expect_status(201);

@@ -14,6 +14,8 @@ const BROKEN_STREAK: u32 = 3;
 /// Short classes are leased together, up to this much time, so that asking costs little beside them.
 const BATCH_TIME: Duration = Duration::from_millis(100);
 const BATCH_CLASSES: usize = 64;
+/// A class without history is taken to be like those just before it, but may hold up its whole batch.
+const BATCH_GUESSES: i64 = 8;
 
 impl Round<'_> {
     /// Adds one worker's next leases.
@@ -80,18 +82,18 @@ impl Round<'_> {
         }
     }
 
-    /// More than any batch has room for, unless the class is known to be quick.
+    /// More than any batch has room for, unless the class is likely to be quick.
     fn time_in_batch_us(&self, unit: u32) -> i64 {
         let (unit, job) = (self.roster.unit(unit), self.roster.job());
         let shares_a_jvm = job.isolation != Isolation::Fork
             && !unit.past.retires
             && self.first_mode(unit).0 == Mode::Usual;
+        let pace_us = self.progress.hints.paces_us.get(&unit.suite_index);
+        let guess_us = pace_us.map(|&it| it.max(micros(BATCH_TIME) / BATCH_GUESSES));
+        let time_us = unit.past.duration.map(micros).or(guess_us);
         // Under fail-fast, no class may be waiting on an agent when one fails.
-        let known = unit
-            .past
-            .duration
-            .filter(|_| shares_a_jvm && !job.fail_fast);
-        known.map_or(micros(BATCH_TIME) + 1, micros)
+        let time_us = time_us.filter(|_| shares_a_jvm && !job.fail_fast);
+        time_us.unwrap_or(micros(BATCH_TIME) + 1)
     }
 
     fn hold(&mut self, post: &mut Post, lease: &Lease) {

@@ -10,7 +10,7 @@ use furrow_protocol::{
 use super::Round;
 use crate::inquiry::{Step, Verdict};
 use crate::roster::Unit;
-use crate::time_of;
+use crate::{micros, time_of};
 
 /// A recorded duration stands until a run differs from it by a tenth and this much more.
 const DURATION_SLACK: Duration = Duration::from_millis(2);
@@ -125,8 +125,11 @@ impl Round<'_> {
         // Old failures run together at the start, which says nothing of the classes after them.
         if failed {
             *progress.hints.streaks.entry(suite).or_default() += u32::from(!unit.past.failed);
+            progress.hints.paces_us.remove(&suite);
         } else {
             progress.hints.streaks.remove(&suite);
+            let pace_us = progress.hints.paces_us.entry(suite).or_default();
+            *pace_us = micros(run.duration).max(*pace_us * 9 / 10);
             progress.hints.has_mended |= unit.past.failed;
         }
         if failed && self.roster.job().fail_fast {

@@ -12,7 +12,7 @@ on_both_databases!(
     a_key_makes_one_job,
     a_rerun_has_the_failed_classes,
     lists_are_filtered_and_paged,
-    known_short_classes_are_leased_together,
+    short_classes_are_leased_together,
     any_text_and_number_is_stored_and_secrets_are_not,
     retention_removes_ended_jobs_whole,
 );
@@ -100,14 +100,14 @@ async fn lists_are_filtered_and_paged(rig: Rig) {
     assert!(rig.farm.tests(&query, page(1, cursor)).await.is_err());
 }
 
-async fn known_short_classes_are_leased_together(rig: Rig) {
+async fn short_classes_are_leased_together(rig: Rig) {
     let batches = async |fail_fast| {
         let mut submission = numbered(40);
         submission.job.fail_fast = fail_fast;
         rig.submit(submission).await;
         rig.hand(1).await.work().await
     };
-    assert_eq!(batches(false).await, [1; 40]);
+    assert_eq!(batches(false).await, [1, 8, 8, 8, 7, 4, 2, 1, 1]);
     assert_eq!(batches(false).await, [20, 10, 5, 2, 1, 1, 1]);
     assert_eq!(batches(true).await, [1; 40]);
 }

@@ -14,6 +14,11 @@ pub enum Error {
     TooWide(PathBuf),
     #[error("{0}; leave files here with --withhold, or choose a smaller folder with --root")]
     TooLarge(String),
+    #[error(
+        "a JVM setting's value is also the name of {}, which holds files that git ignores; give --send for that folder if tests need them, or else --withhold",
+        .0.display()
+    )]
+    Ambiguous(PathBuf),
     #[error("{}", ask_consent(.0))]
     Consent(Vec<Unconsented>),
     #[error("cannot ask {} for its locale: {cause}", java.display())]

@@ -291,14 +291,16 @@ impl Packer<'_> {
             return Ok(());
         }
         if self.is_visible(real) {
-            self.add_ignored_data(real);
-            return Ok(());
+            return self.add_ignored_data(mention, real);
         }
         let is_sure = matches!(mention, Mention::Value(_)) && self.project_of(real).is_some();
         let contents = WalkDir::new(real).into_iter();
         let contents = contents.map(|it| it.ok().map(walkdir::DirEntry::into_path));
         let is_built = self.build_folders.iter().any(|it| real.starts_with(it));
         if !is_private && (is_sure || is_built || is_small(contents)) {
+            if !is_built {
+                self.refuse_a_guess(mention, real, &self.tree(real)?)?;
+            }
             return self.add_tree(real, reason);
         }
         self.warn_of(real, std::slice::from_ref(real), "travels empty");
@@ -330,7 +332,7 @@ impl Packer<'_> {
     }
 
     /// Takes the ignored files of a folder whose other files travel with the project.
-    fn add_ignored_data(&mut self, folder: &Path) {
+    fn add_ignored_data(&mut self, mention: &Mention, folder: &Path) -> Result<()> {
         let ignored = self.projects.iter().flat_map(|it| &it.ignored);
         let ignored = ignored.filter(|it| it.starts_with(folder) && !self.is_stale(it));
         // A module's ignored files are its user's own, and its resources need consent.
@@ -342,20 +344,36 @@ impl Packer<'_> {
         if !is_small(data.iter().cloned().map(Some)) {
             left.append(&mut data);
         }
+        self.refuse_a_guess(mention, folder, &data)?;
         for file in data {
             self.load.add(&file, Reason::JvmArgument);
         }
         self.warn_of(folder, &left, "travels without what git ignores");
+        Ok(())
     }
 
-    /// Warns of a path that a setting names, unless the user or another reason has settled `left`.
+    /// To send files for a word that may match by chance could leak them, and to leave them could
+    /// turn tests green.
+    fn refuse_a_guess(&self, mention: &Mention, folder: &Path, contents: &[PathBuf]) -> Result<()> {
+        let is_open = |path: &PathBuf| !path.is_dir() && !self.is_settled(path);
+        match mention {
+            Mention::Word(_) if contents.iter().any(is_open) => {
+                Err(Error::Ambiguous(folder.to_owned()))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Whether the user or another reason has decided the path's fate.
+    fn is_settled(&self, path: &Path) -> bool {
+        self.request.send.iter().any(|it| it.matches(path))
+            || self.bounds.withholds(path)
+            || (path.is_file() && self.load.has(path))
+    }
+
+    /// Warns of a path that a setting names, unless all of `left` is settled.
     fn warn_of(&mut self, named: &Path, left: &[PathBuf], fate: &str) {
-        let is_settled = |path: &PathBuf| {
-            self.request.send.iter().any(|it| it.matches(path))
-                || self.bounds.withholds(path)
-                || (path.is_file() && self.load.has(path))
-        };
-        if !left.iter().all(is_settled) {
+        if !left.iter().all(|it| self.is_settled(it)) {
             self.warnings.push(format!(
                 "a JVM setting names {}, which {fate} unless --send names it",
                 named.display()

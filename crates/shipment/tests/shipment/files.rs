@@ -317,8 +317,12 @@ fn a_data_folder_that_a_setting_names_travels_with_its_ignored_files() {
     }
     let launch = &mut space.suite.launch;
     launch.properties.insert("top".into(), "..".into());
+    for word in ["testdata", "data"] {
+        space.flags(&[&format!("-Dprofile={word}")]);
+        assert!(matches!(space.try_pack(), Err(Error::Ambiguous(_))));
+    }
     space.flags(&[
-        "-Dwords=testdata",
+        "-Dwords=./testdata",
         "-Dfixtures=@@/repo/cart/data",
         "-Dhere=.",
     ]);
