@@ -33,9 +33,9 @@ pub fn run(bench: &Bench, projects: &[Project], options: &Options) -> Result<()>
     latency(bench, &folder, 2 * options.repeat + 1)?;
     let workers = bench.workers;
     println!(
-        "\n| Project | First upload, KB | After an edit, KB | {workers} local workers, s | {workers} agents, s | Ratio |"
+        "\n| Project | First upload, KB | After an edit, KB | {workers} local workers, s | {workers} agents, s | Ratio | Ratio of whole commands |"
     );
-    println!("| --- |{}", " ---: |".repeat(5));
+    println!("| --- |{}", " ---: |".repeat(6));
     for project in projects {
         beside_local(bench, project, &folder.join(&project.name), options.repeat)?;
     }
@@ -120,17 +120,18 @@ fn beside_local(bench: &Bench, project: &Project, folder: &Path, repeat: usize) 
             tests(&local) == tests(&remote),
             "the numbers of tests differ"
         );
-        here.push(local.test_phase_seconds);
-        there.push(remote.test_phase_seconds);
+        here.push([local.test_phase_seconds, local.command_seconds]);
+        there.push([remote.test_phase_seconds, remote.command_seconds]);
     }
     let edits = mutation::draw(project, 1)?;
     (edits.first().context("there is nothing to edit")?).plant(&checkout)?;
     let edit_kb = upload_kb()?;
     checkout.restore_source()?;
-    let (name, here, there) = (&project.name, median(here), median(there));
+    let medians = |runs: Vec<[f64; 2]>| [0, 1].map(|part| median(runs.iter().map(|it| it[part])));
+    let ([here, all_here], [there, all_there]) = (medians(here), medians(there));
+    let (name, ratio, whole_ratio) = (&project.name, there / here, all_there / all_here);
     println!(
-        "| {name} | {first_kb} | {edit_kb} | {here:.2} | {there:.2} | {:.2} |",
-        there / here
+        "| {name} | {first_kb} | {edit_kb} | {here:.2} | {there:.2} | {ratio:.2} | {whole_ratio:.2} |"
     );
     Ok(())
 }

@@ -101,6 +101,9 @@ impl Progress {
         });
         running.since = now;
         running.slow_notices = 0;
+        // On a farm, only the classes that run at once show how many workers the job has.
+        let at_once = self.running.values().filter(|it| !it.confirming).count();
+        self.workers = self.workers.max(at_once);
     }
 
     pub fn confirm(&mut self, class: &ClassId) {
@@ -304,6 +307,15 @@ mod tests {
         assert_eq!(progress.time_left(now), Some(Duration::from_secs(18)));
         progress.start(id(0), id(0).name, estimates[0], now);
         assert_eq!(progress.time_left(now), estimates[0]);
+    }
+
+    #[test]
+    fn a_farms_workers_are_counted_as_classes_start() {
+        let (now, estimate) = (Instant::now(), Some(Duration::from_secs(10)));
+        let mut progress = Progress::new(8, 0, now);
+        progress.plan(std::iter::repeat_n(estimate, 8));
+        (0..4).for_each(|number| progress.start(id(number), id(number).name, estimate, now));
+        assert_eq!(progress.time_left(now), Some(Duration::from_secs(20)));
     }
 
     #[test]

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::time::{Duration, Instant};
 
-use furrow_protocol::{ClassResult, Event, Job, TestResult, Usage};
+use furrow_protocol::{ClassResult, Event, Job, MAX_WORKERS, TestResult, Usage};
 
 use crate::class_view::{ClassView, Shown};
 use crate::ledger::{ClassId, JobRecord, Ledger, Stage, SuiteName, Unfinished};
@@ -149,10 +149,16 @@ impl Reporter {
         });
         prepared?;
 
+        // A coordinator gives a job that sets no number the most that there can be.
+        let workers = if job.workers == MAX_WORKERS {
+            0
+        } else {
+            job.workers
+        };
         self.screen
-            .show(Some(Progress::new(classes, job.workers, began)));
+            .show(Some(Progress::new(classes, workers, began)));
         if classes > 0 {
-            let workers = match job.workers {
+            let workers = match workers {
                 0 => "the farm".to_owned(),
                 workers => text::count(workers.min(classes), "worker"),
             };
