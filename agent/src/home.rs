@@ -41,6 +41,11 @@ impl Home {
         }
     }
 
+    /// False on a farm.
+    pub(crate) fn is_own(&self) -> bool {
+        self.keeper.is_none()
+    }
+
     pub fn keep(&self, folder: &str, file: &str, contents: &[u8]) -> io::Result<()> {
         if let Some(keeper) = &self.keeper {
             return keeper.keep(&format!("{folder}/{file}"), contents);

@@ -34,12 +34,6 @@ pub struct Kind {
 }
 
 impl Kind {
-    /// A JVM that is fit for a long life can lead a short one too.
-    pub fn serves(self, wanted: Self) -> bool {
-        (self.suite, self.is_plain) == (wanted.suite, wanted.is_plain)
-            && self.is_brief <= wanted.is_brief
-    }
-
     pub fn usual(suite: usize, is_brief: bool) -> Self {
         Self {
             suite,
@@ -112,10 +106,12 @@ impl Launcher {
         roots.forget_folders();
         let mut version = DefaultHasher::new();
         (binary.len(), binary.modified()?).hash(&mut version);
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
         Ok(Self {
             workers,
             allows_spares: fit >= 2 * workers,
-            has_idle_cores: std::thread::available_parallelism().is_ok_and(|it| it.get() > workers),
+            // On a farm, cores beyond an agent's workers are likely to be other agents'.
+            has_idle_cores: home.is_own() && cores > workers,
             meter: predecessor.map_or_else(Arc::default, |it| it.meter.clone()),
             runner_jar: furrow_jvm::RUNNER.install(&home.dir)?,
             reset_jar: furrow_jvm::RESET.install(&home.dir)?,
@@ -170,6 +166,17 @@ impl Launcher {
         let is_large = self.suite_sizes[kind.suite] >= CLASSES_WORTH_A_SPARE * self.workers;
         let may_need_one = used_up > 0 || is_large && !kind.is_plain;
         self.allows_spares && (used_up >= 2 || self.has_idle_cores && may_need_one)
+    }
+
+    /// A JVM that is fit for a long life can lead a short one too, but only over a few classes does
+    /// its compiler cost less than a new JVM.
+    pub fn serves(&self, started: Kind, wanted: Kind) -> bool {
+        let is_small = self.suite_sizes[wanted.suite] < CLASSES_WORTH_A_SPARE;
+        let is_brief = started.is_brief || is_small && wanted.is_brief;
+        Kind {
+            is_brief,
+            ..started
+        } == wanted
     }
 
     /// How the suite's classes are kept apart, and why if that is not as the job asks.

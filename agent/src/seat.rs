@@ -70,7 +70,7 @@ impl Seat {
                 ..self.run_once(kind, class, limit).await?
             });
         }
-        let mut jvm = match take_usable(&mut self.shared, kind) {
+        let mut jvm = match take_usable(&mut self.shared, kind, &self.launcher) {
             Some(jvm) => jvm,
             None => {
                 self.close().await;
@@ -124,13 +124,15 @@ impl Seat {
 
     async fn new_jvm(&mut self, kind: Kind) -> Result<Jvm, Error> {
         let start = || self.launcher.start(kind, self.fork_number);
-        let mut jvm = take_usable(&mut self.spare, kind).map_or_else(start, Ok)?;
+        let mut jvm = take_usable(&mut self.spare, kind, &self.launcher).map_or_else(start, Ok)?;
         jvm.boot().await?;
         jvm.test_started = self.test_started.clone();
         if self.launcher.wants_spare(kind, self.used_up_count(kind)) {
             self.spare = Some((kind, start()?));
         } else {
-            self.spare.take_if(|(spare, _)| spare.suite != kind.suite);
+            // One that will serve no class of the suite only takes up memory.
+            self.spare
+                .take_if(|(spare, _)| spare.suite != kind.suite || spare.is_plain == kind.is_plain);
         }
         Ok(jvm)
     }
@@ -160,9 +162,9 @@ impl Seat {
     }
 }
 
-fn take_usable(held: &mut Option<(Kind, Jvm)>, wanted: Kind) -> Option<Jvm> {
+fn take_usable(held: &mut Option<(Kind, Jvm)>, wanted: Kind, launcher: &Launcher) -> Option<Jvm> {
     Some(
-        held.take_if(|(kind, jvm)| kind.serves(wanted) && jvm.is_alive())?
+        held.take_if(|(kind, jvm)| launcher.serves(*kind, wanted) && jvm.is_alive())?
             .1,
     )
 }
