@@ -104,7 +104,10 @@ fn unprivileged(command: Command) -> Command {
     let home = PathBuf::from(home.unwrap());
     fs::create_dir(&home).unwrap();
     std::os::unix::fs::chown(&home, Some(NOBODY), Some(NOBODY)).unwrap();
-    let mut setpriv = Command::new("setpriv");
+    // It must start furrow itself, while it can still reach a checkout that is closed to others.
+    let path = std::env::var_os("PATH").unwrap();
+    let mut programs = std::env::split_paths(&path).map(|it| it.join("setpriv"));
+    let mut setpriv = Command::new(programs.find(|it| it.is_file()).unwrap());
     setpriv.args(["--reuid", "--regid"].map(|it| format!("{it}={NOBODY}")));
     setpriv.arg("--clear-groups");
     wrapped(setpriv, &command)
@@ -170,7 +173,7 @@ fn what_a_job_left_in_tmp_goes_after_a_crash_too() {
 #[test]
 fn an_agent_that_cannot_confine_jobs_refuses_to_start() {
     let farm = open_farm();
-    let mut neither = unprivileged(without_bubblewrap(farm.agent_command(&[])));
+    let mut neither = without_bubblewrap(unprivileged(farm.agent_command(&[])));
     let refusal = Run::of(&mut neither).expect_status(2).text;
     for part in ["bubblewrap", "not root", "--trust-jobs"] {
         assert!(refusal.contains(part), "{refusal}");
