@@ -20,7 +20,7 @@ fn reach(farm: &Farm, corpus: &Corpus, mut command: Command) -> Run {
     let token = farm.path("token");
     fs::write(&token, &farm.tokens.agent).unwrap();
     set_mode(&token, 0o600);
-    if command.get_program() == "setpriv" {
+    if Path::new(command.get_program()).ends_with("setpriv") {
         std::os::unix::fs::chown(&token, Some(NOBODY), None).unwrap();
     }
     command

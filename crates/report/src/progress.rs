@@ -17,6 +17,8 @@ pub struct Progress {
     began: Instant,
     first_start: Option<Instant>,
     workers: usize,
+    /// On a farm, only the classes that run at once show how many workers the job has.
+    counts_workers: bool,
     total: usize,
     /// Includes classes that turned out to hold no tests.
     ended: usize,
@@ -65,6 +67,7 @@ impl Progress {
             began: now,
             first_start: None,
             workers: workers.clamp(1, total.max(1)),
+            counts_workers: workers == 0,
             total,
             ended: 0,
             outcomes: Tally::default(),
@@ -101,9 +104,10 @@ impl Progress {
         });
         running.since = now;
         running.slow_notices = 0;
-        // On a farm, only the classes that run at once show how many workers the job has.
-        let at_once = self.running.values().filter(|it| !it.confirming).count();
-        self.workers = self.workers.max(at_once);
+        if self.counts_workers {
+            let at_once = self.running.values().filter(|it| !it.confirming).count();
+            self.workers = self.workers.max(at_once);
+        }
     }
 
     pub fn confirm(&mut self, class: &ClassId) {
