@@ -2,7 +2,6 @@
 
 use std::fs;
 use std::process::Command;
-use std::time::{SystemTime, UNIX_EPOCH};
 
 use crate::agent_support::*;
 use crate::harness::{Farm, Server, metric};
@@ -52,7 +51,8 @@ fn wait_for_standby(agent: &Server, shifts: u32) {
 
 /// Says whether the JVM that ran the tests was older than their job.
 fn ran_on_standby(corpus: &Corpus, command: &mut Command, edition: &str) -> bool {
-    let submitted = SystemTime::now().duration_since(UNIX_EPOCH).unwrap();
+    let uptime = fs::read_to_string("/proc/uptime").unwrap();
+    let submitted = uptime.split(' ').next().unwrap().replace('.', "");
     let run = Run::of(command.args(["--fetch", "out"])).expect_clean();
     assert_eq!(
         (run.outcomes().len(), run.jvms_used()),
@@ -64,7 +64,7 @@ fn ran_on_standby(corpus: &Corpus, command: &mut Command, edition: &str) -> bool
     assert_eq!(output("edition"), edition);
     let started: u128 = output("started").parse().unwrap();
     fs::remove_dir_all(corpus.path("out")).unwrap();
-    started < submitted.as_millis()
+    started <= submitted.parse().unwrap()
 }
 
 #[test]
