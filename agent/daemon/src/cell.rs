@@ -107,8 +107,11 @@ impl Cell {
     pub fn can_change_to(&mut self, tree: &Tree) -> bool {
         let mut changes = self.tree.beyond(tree).chain(tree.beyond(&self.tree));
         let sandbox = self.site.confinement.sandbox.as_ref();
+        // A standby that is still starting may have opened a jar that it has not yet taken note of.
+        let is_unseen =
+            |path: &str| path.ends_with(".jar") || sandbox.is_some_and(|it| it.covers(path));
         matches!(self.processes.warden.try_wait(), Ok(None))
-            && !sandbox.is_some_and(|it| changes.any(|(path, _)| it.covers(path)))
+            && !changes.any(|(path, _)| is_unseen(path))
     }
 
     pub async fn change_to(&mut self, tree: Arc<Tree>) -> io::Result<()> {

@@ -95,6 +95,7 @@ fn a_standby_runs_the_edited_classes_and_only_its_own_kind_of_job() {
         assert!(!ran_on_standby(&corpus, &mut run(&[]), "second"));
         fs::remove_dir_all(corpus.path("classes/org")).unwrap();
 
+        wait_for_standby(&agent, 3);
         assert!(!ran_on_standby(&corpus, &mut run(&[]), "second"));
         wait_for_standby(&agent, 4);
         let other_flags = ["--jvm-arg=-Xmx200m"];
