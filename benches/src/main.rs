@@ -1,6 +1,10 @@
 //! Compares furrow's verdicts and speed with Surefire's, and measures its overhead and its farm.
 
+mod causes;
+mod changes;
 mod compare;
+mod deps;
+mod effects;
 mod farm;
 mod furrow;
 mod generated;
@@ -8,6 +12,7 @@ mod graphile;
 mod makespan;
 mod mutation;
 mod overhead;
+mod partition;
 mod process;
 mod project;
 mod queue;
@@ -83,6 +88,41 @@ enum Task {
     },
     /// Run the scheduler on the durations that `verdicts` recorded, in simulated time
     Makespan(Projects),
+    /// Count the classes that each JVM loads, with and without partitioning
+    Partition {
+        #[command(flatten)]
+        projects: Projects,
+        #[command(flatten)]
+        options: partition::Options,
+    },
+    /// Change what methods return or write, and check that no dependence was missed
+    Effects {
+        #[command(flatten)]
+        projects: Projects,
+        #[command(flatten)]
+        options: effects::Options,
+    },
+    /// Count pairs and cycles under each analysis, and time them beside jdeps
+    Deps {
+        #[command(flatten)]
+        projects: Projects,
+        #[command(flatten)]
+        options: deps::Options,
+    },
+    /// Check and time `--changed` on mutants and on a history of commits, beside Ekstazi
+    Changes {
+        #[command(flatten)]
+        projects: Projects,
+        #[command(flatten)]
+        options: changes::Options,
+    },
+    /// Plant bugs, and measure the time to the first failure and who gets the blame
+    Causes {
+        #[command(flatten)]
+        projects: Projects,
+        #[command(flatten)]
+        options: causes::Options,
+    },
 }
 
 #[derive(clap::Args)]
@@ -143,6 +183,21 @@ fn run(Cli { mut bench, task }: Cli) -> Result<bool> {
         Task::Overhead(options) => overhead::run(&bench, &options)?,
         Task::Queue(options) => queue::run(&bench, &options)?,
         Task::Farm { projects, options } => remote::run(&bench, &projects.load()?, &options)?,
+        Task::Causes { projects, options } => {
+            agreed = causes::run(&bench, &projects.load()?, &options)?
+        }
+        Task::Changes { projects, options } => {
+            agreed = changes::run(&bench, &projects.load()?, &options)?
+        }
+        Task::Deps { projects, options } => {
+            agreed = deps::run(&bench, &projects.load()?, &options)?
+        }
+        Task::Effects { projects, options } => {
+            agreed = effects::run(&bench, &projects.load()?, &options)?
+        }
+        Task::Partition { projects, options } => {
+            agreed = partition::run(&bench, &projects.load()?, &options)?
+        }
         Task::Makespan(projects) => makespan::run(&bench, &projects.load()?)?,
     }
     Ok(agreed)

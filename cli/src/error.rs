@@ -16,6 +16,8 @@ pub enum Status {
 pub enum Error {
     #[error("{0}")]
     Usage(&'static str),
+    #[error("{0}")]
+    Invalid(String),
     #[error("{}: {cause}", path.display())]
     File {
         path: PathBuf,
@@ -51,9 +53,11 @@ impl Error {
     pub fn status(&self) -> Status {
         match self {
             Self::Build(error) if error.is_after_tests() => Status::Failed,
-            Self::Usage(_) | Self::File { .. } | Self::NoTests(_) | Self::Build(_) => {
-                Status::BadInput
-            }
+            Self::Usage(_)
+            | Self::Invalid(_)
+            | Self::File { .. }
+            | Self::NoTests(_)
+            | Self::Build(_) => Status::BadInput,
             Self::Agent(furrow_agent::Error::Start(_)) => Status::BadInput,
             Self::Farm(error) => error.status(),
             Self::Api(error) if error.is_usage() => Status::BadInput,

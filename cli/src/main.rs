@@ -1,11 +1,17 @@
 //! The one binary.
 
+mod causes;
+mod changed;
+mod constraints;
+mod deps;
 mod error;
 mod farm;
 mod interrupt;
 mod local;
+mod plan;
 mod run;
 mod settings;
+mod shard;
 mod source;
 
 use std::io::{IsTerminal, Write};
@@ -26,6 +32,10 @@ enum Command {
     /// Build a Maven project, or take a class path, and run its tests
     #[command(after_help = EXIT_STATUS)]
     Run(Box<RunArguments>),
+    /// Show how a project's classes depend on each other
+    Deps(Box<deps::DepsArguments>),
+    /// Show how the test classes would be shared among workers
+    Plan(Box<plan::PlanArguments>),
     /// Show a job on a farm, or list the latest
     Status(farm::StatusArguments),
     /// Give a job's output, reports and exit status, as its run would have
@@ -63,6 +73,8 @@ fn main() -> ExitCode {
             let access = unsafe { farm::Access::take(&arguments.connection) };
             run::run(*arguments, access)
         }
+        Command::Deps(arguments) => deps::deps(*arguments),
+        Command::Plan(arguments) => plan::plan(*arguments),
         Command::Status(arguments) => block_on(farm::status(arguments)),
         Command::Wait(arguments) => block_on(farm::wait(arguments)),
         Command::Cancel(arguments) => block_on(farm::cancel(arguments)),

@@ -122,8 +122,13 @@ impl<'a> Run<'a> {
         };
         let mut held_back = Vec::new();
         while let Some(mut suites) = self.next_batch(&mut source, &place)? {
+            settings.constraints.apply(&mut suites)?;
+            if let Some(shard) = arguments.shard {
+                shard.retain(&mut suites)?;
+            }
             if let Some(failed) = &failed {
                 local::retain_failed(&mut suites, failed.clone());
+                settings.constraints.apply(&mut suites)?;
             }
             suites.retain(|suite| !suite.classes.is_empty());
             if (arguments.detach || arguments.dry_run) && source.needs_verdicts() {

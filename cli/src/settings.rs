@@ -14,8 +14,10 @@ use furrow_protocol::Isolation;
 use serde::Deserialize;
 use serde::de::{DeserializeOwned, IntoDeserializer};
 
+use crate::constraints::Constraints;
 use crate::error::Error;
 use crate::farm::FarmSettings;
+use crate::shard::Shard;
 
 #[derive(Args)]
 pub struct RunArguments {
@@ -27,6 +29,9 @@ pub struct RunArguments {
     /// Run only the classes that failed when they last ran
     #[arg(long)]
     pub failed: bool,
+    /// Run only the I-th of N parts, which together hold each class once
+    #[arg(long, value_name = "I/N", env = "FURROW_SHARD")]
+    pub shard: Option<Shard>,
     /// List the test classes without running them
     #[arg(long)]
     pub list: bool,
@@ -99,12 +104,17 @@ pub struct Settings {
     /// Run each passing class again in a fresh JVM, and fail on any difference
     #[arg(long, env = "FURROW_AUDIT")]
     pub audit: Option<bool>,
+    /// Run only the classes that a change can affect since they last passed
+    #[arg(long, env = "FURROW_CHANGED")]
+    pub changed: Option<bool>,
     /// Start no more classes once one has failed
     #[arg(long, env = "FURROW_FAIL_FAST")]
     pub fail_fast: Option<bool>,
     /// Show Maven's output, and that of passing tests
     #[arg(long, short, env = "FURROW_VERBOSE")]
     pub verbose: Option<bool>,
+    #[arg(skip)]
+    pub constraints: Constraints,
     /// The file's `[farm]` table.
     #[arg(skip)]
     farm: FarmSettings,
@@ -157,6 +167,8 @@ impl Settings {
             audit: self.audit.or(file.audit),
             fail_fast: self.fail_fast.or(file.fail_fast),
             verbose: self.verbose.or(file.verbose),
+            changed: self.changed.or(file.changed),
+            constraints: file.constraints,
             farm: file.farm,
         }
     }
@@ -221,7 +233,7 @@ where
 pub fn as_switch(setting: Arg) -> Arg {
     if !matches!(
         setting.get_id().as_str(),
-        "audit" | "docker" | "fail_fast" | "verbose"
+        "audit" | "changed" | "docker" | "fail_fast" | "verbose"
     ) {
         return setting;
     }

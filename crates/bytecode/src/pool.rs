@@ -100,6 +100,24 @@ impl<'a> Pool<'a> {
         self.member(handle.u16()?)
     }
 
+    /// The internal names in its class constants, and in any text that reads as a descriptor or a
+    /// signature. Some may repeat, and some may name no class.
+    pub fn type_names(&self) -> impl Iterator<Item = &'a str> {
+        let classes = (0..self.count() as u16).filter_map(|it| self.class_name(it).ok());
+        let texts = self
+            .entries
+            .iter()
+            .filter(|(tag, bytes)| *tag == UTF8 && bytes.contains(&b';'));
+        let pieces = texts
+            .filter_map(|(_, bytes)| str::from_utf8(bytes).ok())
+            .flat_map(|text| text.split([';', '<']));
+        let described = pieces.filter_map(|piece| {
+            let after_bound = piece.rsplit(':').next()?;
+            Some(after_bound.split_once('L')?.1)
+        });
+        classes.chain(described)
+    }
+
     /// Whether loading this constant runs no code: it is a number, a string or a class.
     pub fn is_literal(&self, index: u16) -> bool {
         self.entry(index, &[INTEGER, FLOAT, LONG, DOUBLE, CLASS, STRING])

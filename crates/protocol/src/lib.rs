@@ -3,6 +3,7 @@
 //! A [`Submission`] goes in, agents work [`Shift`]s on it, in which they take [`Lease`]s and return
 //! [`Attempt`]s, and [`Event`]s come out.
 
+mod causes;
 mod files;
 mod fleet;
 mod job;
@@ -11,7 +12,9 @@ mod result;
 mod shift;
 mod status;
 mod submission;
+mod survey;
 
+pub use causes::*;
 pub use files::*;
 pub use fleet::*;
 pub use job::*;
@@ -20,6 +23,7 @@ pub use result::*;
 pub use shift::*;
 pub use status::*;
 pub use submission::*;
+pub use survey::*;
 
 /// An agent and its coordinator must have the same one.
 pub const PROTOCOL_VERSION: u32 = 1;

@@ -1,0 +1,13 @@
+//! Plant bugs, and measure the time to the first failure and who gets the blame.
+
+use anyhow::Result;
+
+use crate::Bench;
+use crate::project::Project;
+
+#[derive(clap::Args)]
+pub struct Options {}
+
+pub fn run(_bench: &Bench, _projects: &[Project], _options: &Options) -> Result<bool> {
+    anyhow::bail!("not built")
+}

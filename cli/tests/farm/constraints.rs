@@ -1,0 +1,1 @@
+//! Declared constraints on a farm.

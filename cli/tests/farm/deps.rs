@@ -1,0 +1,1 @@
+//! Dependence through REST on a farm.

@@ -1,0 +1,1 @@
+//! Partitioning on a farm.

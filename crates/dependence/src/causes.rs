@@ -1,0 +1,1 @@
+//! Groups failed classes under the deepest dependence that they share.

@@ -1,0 +1,13 @@
+//! Finds how a project's classes depend on each other.
+//!
+//! The [`ClassGraph`] says which classes name each other, and is quick enough for every run.
+//! [`methods`] says which classes can change each other's results.
+
+pub mod causes;
+mod graph;
+pub mod methods;
+pub mod partition;
+mod project;
+
+pub use graph::ClassGraph;
+pub use project::{Project, ProjectClass, Sources};

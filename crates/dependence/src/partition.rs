@@ -1,0 +1,1 @@
+//! Splits a suite into parts whose classes share dependences.
