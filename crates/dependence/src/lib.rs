@@ -8,6 +8,8 @@ mod graph;
 pub mod methods;
 pub mod partition;
 mod project;
+mod sources;
 
 pub use graph::ClassGraph;
-pub use project::{Project, ProjectClass, Sources};
+pub use project::{Project, ProjectClass};
+pub use sources::Sources;

@@ -1,28 +1,19 @@
 //! The class files that an analysis works on.
 
-use std::path::PathBuf;
+use std::hash::Hash;
 
-use furrow_bytecode::{ClassFile, ClassPath, RootCache};
+use furrow_bytecode::{ClassFile, Root};
+use rayon::iter::Either;
 use rayon::prelude::*;
+use xxhash_rust::xxh3::Xxh3;
 
-/// Each list holds folders and jars, in the order of the class path.
-#[derive(Clone, Debug, Default)]
-pub struct Sources {
-    pub classes: Vec<PathBuf>,
-    pub tests: Vec<PathBuf>,
-    /// Only the outlines of their classes are read.
-    pub libraries: Vec<PathBuf>,
-    /// Without one, the JDK's classes count as missing.
-    pub java_home: Option<PathBuf>,
-    /// Picks the classes of multi-release jars.
-    pub java_version: u32,
-}
+use crate::sources::{Sources, is_type};
 
 pub struct Project {
     pub sources: Sources,
     /// Sorted by name. A class's index here is its number in every graph and relation.
     pub classes: Vec<ProjectClass>,
-    /// Why each class that was left out could not be read.
+    /// Why each class or jar that was left out could not be read.
     pub unreadable: Vec<String>,
 }
 
@@ -36,29 +27,43 @@ pub struct ProjectClass {
 
 impl Project {
     /// A test class hides another of its name, as on Maven's class path.
-    pub fn read(sources: Sources) -> Self {
-        let cache = RootCache::default();
-        let open = |paths: &[PathBuf]| ClassPath::open(paths, sources.java_version, &cache);
-        let (tests, classes) = (open(&sources.tests), open(&sources.classes));
+    pub fn read(mut sources: Sources) -> Self {
+        let tests = sources.tests.iter().map(|path| (path, true));
+        let paths = Vec::from_iter(tests.chain(sources.classes.iter().map(|path| (path, false))));
+        let (roots, mut unreadable): (Vec<_>, Vec<_>) =
+            (paths.par_iter()).partition_map(|&(path, is_test)| {
+                let root = Root::open(path, sources.java_version);
+                either(root.map(|it| (it, is_test)).map_err(|it| it.to_string()))
+            });
         let mut found = Vec::new();
-        for (path, is_test) in [(&tests, true), (&classes, false)] {
-            for root in path.roots() {
-                found.extend(root.class_names().map(|name| (name, is_test, root)));
-            }
+        for (root, is_test) in &roots {
+            let names = root.class_names().filter(|it| is_type(it));
+            found.extend(names.map(|name| (name, *is_test, root)));
+            // What a manifest links to is on the class path, but is not the project.
+            sources.libraries.extend(root.links());
         }
-        found.retain(|(name, ..)| !name.ends_with("-info") && !name.starts_with("META-INF/"));
         found.sort_by_key(|(name, ..)| *name);
         found.dedup_by_key(|(name, ..)| *name);
-        let (classes, unreadable) = found.par_iter().partition_map(|&(name, is_test, root)| {
-            let class = root.read(name).map_err(|it| it.to_string());
-            let class = class.and_then(|bytes| ProjectClass::new(name, is_test, bytes));
-            class.map_or_else(rayon::iter::Either::Right, rayon::iter::Either::Left)
-        });
+        let (classes, left_out): (_, Vec<_>) =
+            found.par_iter().partition_map(|&(name, is_test, root)| {
+                let bytes = root.read(name).map_err(|it| it.to_string());
+                either(bytes.and_then(|bytes| ProjectClass::new(name, is_test, bytes)))
+            });
+        unreadable.extend(left_out);
         Self {
             sources,
             classes,
             unreadable,
         }
+    }
+
+    /// Of its class files, and of which are tests. Paths, libraries and the JDK play no part.
+    pub fn digest(&self) -> u128 {
+        let mut digest = Xxh3::new();
+        for class in &self.classes {
+            (class.is_test, &class.bytes).hash(&mut digest);
+        }
+        digest.digest128()
     }
 
     /// Takes an internal name.
@@ -89,4 +94,8 @@ impl ProjectClass {
     pub fn binary_name(&self) -> String {
         self.name.replace('/', ".")
     }
+}
+
+fn either<T, E>(result: Result<T, E>) -> Either<T, E> {
+    result.map_or_else(Either::Right, Either::Left)
 }

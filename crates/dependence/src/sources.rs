@@ -1,0 +1,98 @@
+//! Which entries of a class path are the project, its tests and its libraries.
+
+use std::mem::take;
+use std::path::{Path, PathBuf};
+
+use furrow_bytecode::Root;
+use furrow_protocol::Launch;
+use rustc_hash::FxHashSet;
+
+/// Each list holds folders and jars, in the order of the class path.
+#[derive(Clone, Debug, Default)]
+pub struct Sources {
+    pub classes: Vec<PathBuf>,
+    pub tests: Vec<PathBuf>,
+    /// Only the outlines of their classes are read.
+    pub libraries: Vec<PathBuf>,
+    /// Without one, the JDK's classes count as missing.
+    pub java_home: Option<PathBuf>,
+    /// Picks the classes of multi-release jars.
+    pub java_version: u32,
+}
+
+impl Sources {
+    /// Folders are the project, and so are the jars of sibling modules, which Maven leaves in a
+    /// `target` folder. Other jars are libraries. A launch does not say where its tests are, so
+    /// only Maven's `test-classes` count as tests until [`Self::with_tests`] says more.
+    pub fn of_launch(launch: &Launch) -> Self {
+        let mut sources = Self {
+            java_home: home_of(&launch.java),
+            java_version: launch.java_version,
+            ..Self::default()
+        };
+        for entry in launch.module_path.iter().chain(&launch.class_path) {
+            let list = match entry.is_dir() {
+                true if entry.ends_with("test-classes") => &mut sources.tests,
+                true => &mut sources.classes,
+                false if entry.with_file_name("").ends_with("target") => &mut sources.classes,
+                false => &mut sources.libraries,
+            };
+            list.push(entry.clone());
+        }
+        sources.libraries.extend_from_slice(&launch.provider_path);
+        sources
+    }
+
+    /// Counts as tests each folder or jar that holds one of these classes, by binary name. If
+    /// nothing else is then the project, the jars that share a package with those classes are.
+    pub fn with_tests<'a>(mut self, names: impl IntoIterator<Item = &'a str>) -> Self {
+        let names = Vec::from_iter(names.into_iter().map(|it| it.replace('.', "/")));
+        let version = self.java_version;
+        let open = |path: &PathBuf| Root::open(path, version).ok();
+        let mut unfound = names.clone();
+        let mut holds_tests = |path: &PathBuf| {
+            let before = unfound.len();
+            if let Some(root) = (before > 0).then(|| open(path)).flatten() {
+                unfound.retain(|name| !root.contains(name));
+            }
+            unfound.len() < before
+        };
+        let mut tests = take(&mut self.tests);
+        for path in &tests {
+            holds_tests(path);
+        }
+        tests.extend(self.classes.extract_if(.., |it| holds_tests(it)));
+        tests.extend(self.libraries.extract_if(.., |it| holds_tests(it)));
+        self.tests = tests;
+
+        if self.classes.is_empty() {
+            let packages = FxHashSet::from_iter(names.iter().map(|it| package_of(it)));
+            let is_own = |root: Root| {
+                let mut classes = root.class_names().filter(|it| is_type(it));
+                classes.any(|it| packages.contains(package_of(it)))
+            };
+            let own = (self.libraries).extract_if(.., |it| open(it).is_some_and(is_own));
+            self.classes.extend(own);
+        }
+        self
+    }
+
+    /// Takes the JDK of this `java` executable.
+    pub fn with_java(mut self, java: &Path, version: u32) -> Self {
+        (self.java_home, self.java_version) = (home_of(java), version);
+        self
+    }
+}
+
+/// Whether a class file holds a class that can be loaded by this name.
+pub(crate) fn is_type(name: &str) -> bool {
+    !name.ends_with("-info") && !name.starts_with("META-INF/")
+}
+
+fn package_of(class: &str) -> &str {
+    class.rsplit_once('/').map_or("", |(package, _)| package)
+}
+
+fn home_of(java: &Path) -> Option<PathBuf> {
+    Some(java.canonicalize().ok()?.parent()?.parent()?.to_owned())
+}
