@@ -5,8 +5,9 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 
-use crate::process;
+use crate::process::{self, Finished};
 
 #[derive(Deserialize)]
 pub struct Summary {
@@ -23,12 +24,32 @@ pub struct Summary {
 
 #[derive(Deserialize)]
 pub struct Class {
+    pub name: String,
+    /// `passed`, `failed` or `skipped`.
+    pub outcome: String,
     pub failed: usize,
     pub tests: usize,
+    pub seconds: f64,
+}
+
+impl Class {
+    pub fn passed(&self) -> bool {
+        self.outcome == "passed"
+    }
 }
 
 /// Failing tests are a result. Any other failure is an error.
 pub fn run(command: &mut Command, log: &Path) -> Result<Summary> {
+    let (summary, finished) = answer(command, log)?;
+    Ok(Summary {
+        command_seconds: finished.seconds,
+        own_peak_rss_kib: finished.peak_rss_kib,
+        ..summary
+    })
+}
+
+/// The same for any furrow command that prints JSON.
+pub fn answer<T: DeserializeOwned>(command: &mut Command, log: &Path) -> Result<(T, Finished)> {
     let finished = process::run(command, log)?;
     let (status, log) = (finished.status, log.display());
     ensure!(
@@ -40,11 +61,7 @@ pub fn run(command: &mut Command, log: &Path) -> Result<Summary> {
         .iter()
         .map(|(_, line)| line.as_str())
         .collect();
-    let summary = serde_json::from_str(&json)
+    let answer = serde_json::from_str(&json)
         .with_context(|| format!("cannot read furrow's JSON: see {log}"))?;
-    Ok(Summary {
-        command_seconds: finished.seconds,
-        own_peak_rss_kib: finished.peak_rss_kib,
-        ..summary
-    })
+    Ok((answer, finished))
 }

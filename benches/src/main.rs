@@ -9,7 +9,9 @@ mod farm;
 mod furrow;
 mod generated;
 mod graphile;
+mod kept;
 mod makespan;
+mod mutant;
 mod mutation;
 mod overhead;
 mod partition;
@@ -22,6 +24,7 @@ mod results;
 mod runner;
 mod simulated;
 mod speed;
+mod subject;
 mod tuning;
 mod verdicts;
 

@@ -87,7 +87,29 @@ pub fn remove_folder(folder: &Path) -> Result<()> {
     Ok(())
 }
 
+/// Makes `to` a copy of `from`, in place of whatever it held.
+pub fn copy_folder(from: &Path, to: &Path) -> Result<()> {
+    empty_folder(to)?;
+    let mut copy = Command::new("cp");
+    let status = copy.arg("-a").arg(from.join(".")).arg(to).status()?;
+    ensure!(status.success(), "cannot copy {}", from.display());
+    Ok(())
+}
+
 pub fn empty_folder(folder: &Path) -> Result<()> {
     remove_folder(folder)?;
     Ok(fs::create_dir_all(folder)?)
+}
+
+/// Has Maven put the jar of `group:artifact:version` into `folder`, unless it is there.
+pub fn maven_artifact(coordinates: &str, folder: &Path) -> Result<PathBuf> {
+    let name: Vec<_> = coordinates.split(':').skip(1).collect();
+    let jar = folder.join(name.join("-") + ".jar");
+    if !jar.exists() {
+        let mut maven = Command::new("mvn");
+        maven.current_dir(folder).args(["-B", "dependency:copy"]);
+        maven.args([&format!("-Dartifact={coordinates}"), "-DoutputDirectory=."]);
+        run(&mut maven, &folder.join("artifact.log"))?.require_success()?;
+    }
+    Ok(jar)
 }

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
+use globset::Glob;
 use regex::bytes::Regex;
 use serde::Deserialize;
 
@@ -57,6 +58,14 @@ pub fn load(file: &Path, only: &[String]) -> Result<Vec<Project>> {
 }
 
 impl Project {
+    /// Whether a top-level class of this simple name is one of the tests.
+    pub fn selects(&self, name: &str) -> bool {
+        let matches = |pattern: &String| {
+            Glob::new(pattern).is_ok_and(|glob| glob.compile_matcher().is_match(name))
+        };
+        self.include.iter().any(matches) && !self.exclude.iter().any(matches)
+    }
+
     /// The value of `-Dtest` for the tests in `folder` and below, less the classes in `without`.
     pub fn selection(&self, folder: &Path, without: &[String]) -> String {
         let below = folder.join("**");
@@ -92,10 +101,7 @@ impl<'a> Checkout<'a> {
         let tree = folder.join("tree");
         if !tree.exists() {
             let partial = folder.join("tree.partial");
-            process::empty_folder(&partial)?;
-            let mut copy = Command::new("cp");
-            copy.arg("-a").arg(project.path.join(".")).arg(&partial);
-            process::run(&mut copy, &folder.join("copy.log"))?.require_success()?;
+            process::copy_folder(&project.path, &partial)?;
             // A pom's own fork count would override the number of workers.
             let pom = fs::read(partial.join("pom.xml")).context("the project has no pom.xml")?;
             let pom = Regex::new("<forkCount>[^<]*</forkCount>")?.replace_all(&pom, b"");

@@ -9,6 +9,7 @@ use std::time::Instant;
 use std::{env, iter, thread};
 
 use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
 
 use crate::process;
@@ -32,13 +33,13 @@ const TUNING: [&str; 4] = [
 ];
 
 /// The minimal runner, set up to start JVMs as Surefire does for one project.
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Runner {
     folder: PathBuf,
     project: PathBuf,
-    java: PathBuf,
-    flags: Vec<String>,
-    main_class: &'static str,
+    pub java: PathBuf,
+    pub flags: Vec<String>,
+    main_class: String,
     /// The project's test class path, and the JUnit launcher.
     pub class_path: Vec<PathBuf>,
 }
@@ -82,7 +83,7 @@ impl Runner {
             project,
             java,
             flags,
-            main_class,
+            main_class: main_class.into(),
             class_path,
         };
         let sources = BTreeMap::from([
@@ -91,6 +92,11 @@ impl Runner {
         ]);
         runner.compile(&sources, &runner.folder.join("classes"))?;
         Ok(runner)
+    }
+
+    /// Whether the tests run on the JUnit Platform, and not on JUnit 3.
+    pub fn is_on_platform(&self) -> bool {
+        self.main_class == PLATFORM.0
     }
 
     /// The same runner, for the tests in another folder.
@@ -214,7 +220,7 @@ impl Runner {
                     .arg(format!("-Dbasedir={}", self.project.display()));
                 java.arg("-cp")
                     .arg(&class_path)
-                    .arg(self.main_class)
+                    .arg(&self.main_class)
                     .arg(&results)
                     .args(*classes);
                 // A JVM that dies shows in the count of tests.
