@@ -7,12 +7,14 @@ use crate::{ClassError, Code, MemberRef, Pool, Result};
 pub mod access {
     pub const PUBLIC: u16 = 0x0001;
     pub const PRIVATE: u16 = 0x0002;
+    pub const PROTECTED: u16 = 0x0004;
     pub const STATIC: u16 = 0x0008;
     pub const FINAL: u16 = 0x0010;
     pub const NATIVE: u16 = 0x0100;
     pub const INTERFACE: u16 = 0x0200;
     pub const ABSTRACT: u16 = 0x0400;
     pub const SYNTHETIC: u16 = 0x1000;
+    pub const ENUM: u16 = 0x4000;
 }
 
 pub struct ClassFile<'a> {
@@ -45,6 +47,13 @@ pub struct Attribute<'a> {
     pub name: &'a str,
     pub data: &'a [u8],
     pub(crate) name_index: u16,
+}
+
+/// How an `invokedynamic` site or a dynamic constant is linked.
+pub struct Bootstrap<'a> {
+    pub method: MemberRef<'a>,
+    /// Indices of constants.
+    pub arguments: Vec<u16>,
 }
 
 impl<'a> ClassFile<'a> {
@@ -96,10 +105,15 @@ impl<'a> ClassFile<'a> {
 
     /// The methods that link its `invokedynamic` sites and dynamic constants.
     pub fn bootstrap_methods(&self) -> Result<Vec<MemberRef<'a>>> {
+        Ok(self.bootstraps()?.iter().map(|it| it.method).collect())
+    }
+
+    pub fn bootstraps(&self) -> Result<Vec<Bootstrap<'a>>> {
         self.table("BootstrapMethods", |cursor| {
-            let method = self.pool.handle_target(cursor.u16()?)?;
-            cursor.list(Cursor::u16)?;
-            Ok(method)
+            Ok(Bootstrap {
+                method: self.pool.handle_target(cursor.u16()?)?,
+                arguments: cursor.list(Cursor::u16)?,
+            })
         })
     }
 
@@ -127,9 +141,13 @@ impl Member<'_> {
         self.access & flags != 0
     }
 
+    pub fn has_attribute(&self, name: &str) -> bool {
+        find(&self.attributes, name).is_some()
+    }
+
     /// Whether the JVM sets this static field before any initializer runs.
     pub fn has_constant_value(&self) -> bool {
-        find(&self.attributes, "ConstantValue").is_some()
+        self.has_attribute("ConstantValue")
     }
 }
 

@@ -1,5 +1,7 @@
 //! Method bodies and their instructions (JVMS 4.7.3).
 
+use std::ops::Range;
+
 use crate::cursor::Cursor;
 use crate::opcode::*;
 use crate::{Attribute, ClassError, Pool, Result};
@@ -20,6 +22,25 @@ pub struct Instruction<'a> {
     pub offset: usize,
     /// The opcode and its operands.
     pub bytes: &'a [u8],
+}
+
+/// A row of the exception table, by offsets.
+#[derive(Clone)]
+pub struct Handler {
+    pub covers: Range<usize>,
+    pub target: usize,
+    /// The constant of the class that it catches. A `finally` block has none.
+    pub caught: Option<u16>,
+}
+
+/// A load from a local variable, or a store to one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct LocalAccess {
+    pub slot: u16,
+    pub is_store: bool,
+    pub is_reference: bool,
+    /// In slots.
+    pub width: usize,
 }
 
 impl<'a> Code<'a> {
@@ -43,6 +64,16 @@ impl<'a> Code<'a> {
             attributes: Attribute::parse_list(cursor, pool)?,
             bytes,
         })
+    }
+
+    pub fn handlers(&self) -> impl Iterator<Item = Handler> {
+        self.handlers
+            .iter()
+            .map(|&[start, end, target, caught]| Handler {
+                covers: start.into()..end.into(),
+                target: target.into(),
+                caught: Some(caught).filter(|&it| it != 0),
+            })
     }
 
     /// The offsets that a jump or an exception leads to, sorted.
@@ -76,6 +107,48 @@ impl Instruction<'_> {
             [_, high, low, ..] => u16::from_be_bytes([high, low]),
             _ => 0,
         }
+    }
+
+    pub fn local(&self) -> Option<LocalAccess> {
+        let (opcode, slot) = match *self.bytes {
+            [WIDE, opcode, high, low] => (opcode, u16::from_be_bytes([high, low])),
+            [opcode, slot] => (opcode, slot.into()),
+            [opcode @ ILOAD_0..=ALOAD_3] => (
+                ILOAD + (opcode - ILOAD_0) / 4,
+                u16::from(opcode - ILOAD_0) % 4,
+            ),
+            [opcode @ ISTORE_0..=ASTORE_3] => (
+                ISTORE + (opcode - ISTORE_0) / 4,
+                u16::from(opcode - ISTORE_0) % 4,
+            ),
+            _ => return None,
+        };
+        let (as_load, is_store) = match opcode {
+            ILOAD..=ALOAD => (opcode, false),
+            ISTORE..=ASTORE => (opcode - ISTORE + ILOAD, true),
+            _ => return None,
+        };
+        Some(LocalAccess {
+            slot,
+            is_store,
+            is_reference: as_load == ALOAD,
+            width: 1 + usize::from(matches!(as_load, LLOAD | DLOAD)),
+        })
+    }
+
+    /// Whether it returns from a subroutine of an old class file.
+    pub fn is_ret(&self) -> bool {
+        matches!(self.bytes, [RET, ..] | [WIDE, RET, ..])
+    }
+
+    /// Whether the next instruction can follow it, if only after a subroutine.
+    pub fn falls_through(&self) -> bool {
+        !self.is_ret() && !matches!(self.opcode(), GOTO | GOTO_W | TABLESWITCH..=RETURN | ATHROW)
+    }
+
+    /// The offsets that it can jump to.
+    pub fn targets(&self) -> impl Iterator<Item = usize> {
+        self.jumps().map(|jump| jump.target)
     }
 
     pub(crate) fn jumps(&self) -> impl Iterator<Item = Jump> {

@@ -7,17 +7,23 @@ mod class_file;
 mod class_path;
 mod code;
 mod cursor;
+pub mod descriptor;
 mod editor;
+mod image;
+mod meaning;
 pub mod opcode;
 mod pool;
+mod remarks;
 mod root;
 mod splice;
 
-pub use class_file::{Attribute, ClassFile, Member, access};
+pub use class_file::{Attribute, Bootstrap, ClassFile, Member, access};
 pub use class_path::{ClassPath, RootCache};
-pub use code::{Code, Instruction};
+pub use code::{Code, Handler, Instruction, LocalAccess};
 pub use editor::Editor;
-pub use pool::{MemberRef, Pool};
+pub use image::RuntimeImage;
+pub use meaning::Meaning;
+pub use pool::{Constant, Handle, HandleKind, MemberRef, Pool};
 pub use root::{ReadError, Root};
 pub use splice::Splice;
 
