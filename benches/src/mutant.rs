@@ -202,3 +202,62 @@ impl fmt::Display for Mutant {
         )
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+    use std::process::Command;
+
+    use super::*;
+
+    /// Prints all that it returns, writes and decides.
+    const SOURCE: &str = r#"
+        public class Sample {
+            static long total;
+            String name;
+            static boolean truth() { return true; }
+            static float ratio() { return 2; }
+            static Object thing() { return "thing"; }
+            public static void main(String[] args) {
+                Sample sample = new Sample();
+                double[] weights = {3};
+                total = 4;
+                sample.name = "name";
+                System.out.println(truth() + " " + ratio() + thing() + weights[0] + total + sample.name);
+                if (args.length < 1) System.out.println("none");
+                if (sample != null) System.out.println("some");
+            }
+        }"#;
+
+    #[test]
+    fn every_mutant_passes_the_verifier_and_behaves_differently() -> Result<()> {
+        let folder = tempfile::tempdir()?;
+        let run = |program: &str, argument: &str| -> Result<String> {
+            let output = (Command::new(program).arg(argument))
+                .env_remove("CLASSPATH")
+                .current_dir(&folder)
+                .output()?;
+            assert!(output.status.success(), "{output:?}");
+            Ok(String::from_utf8(output.stdout)?)
+        };
+        fs::write(folder.path().join("Sample.java"), SOURCE)?;
+        run("javac", "Sample.java")?;
+        let file = folder.path().join("Sample.class");
+        let original = fs::read(&file)?;
+        let mut outputs = vec![run("java", "Sample")?];
+
+        let mutants = find(&original)?;
+        let count = |kind| mutants.iter().filter(|it| it.kind == kind).count();
+        assert_eq!(
+            [Kind::Return, Kind::Write, Kind::Branch].map(count),
+            [3, 3, 2]
+        );
+        for mutant in mutants {
+            fs::write(&file, mutant.apply(&original)?)?;
+            let output = run("java", "Sample")?;
+            assert!(!outputs.contains(&output), "{mutant} prints {output}");
+            outputs.push(output);
+        }
+        Ok(())
+    }
+}

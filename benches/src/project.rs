@@ -37,6 +37,17 @@ pub struct Project {
     /// If given, bugs go only here, and each runs the tests of its own package and below.
     #[serde(default)]
     pub bug_packages: Vec<String>,
+    pub history: Option<History>,
+}
+
+/// The commits to replay for `changes`.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct History {
+    /// A git repository of the project.
+    pub repository: PathBuf,
+    /// The replay starts at this revision, and follows first parents towards `HEAD`.
+    pub from: String,
 }
 
 /// Reads the projects named in `only`, or all of them if it is empty.
@@ -52,6 +63,9 @@ pub fn load(file: &Path, only: &[String]) -> Result<Vec<Project>> {
     projects.retain(|project| only.is_empty() || only.contains(&project.name));
     for project in &mut projects {
         project.path = file.with_file_name("").join(&project.path);
+        if let Some(history) = &mut project.history {
+            history.repository = file.with_file_name("").join(&history.repository);
+        }
         project.maven_args.splice(..0, parsed.maven_args.clone());
     }
     Ok(projects)

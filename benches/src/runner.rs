@@ -39,7 +39,7 @@ pub struct Runner {
     project: PathBuf,
     pub java: PathBuf,
     pub flags: Vec<String>,
-    main_class: String,
+    pub main_class: String,
     /// The project's test class path, and the JUnit launcher.
     pub class_path: Vec<PathBuf>,
 }
@@ -207,22 +207,12 @@ impl Runner {
             .create(true)
             .append(true)
             .open(self.folder.join("jvms.log"))?;
-        let class_path = env::join_paths(class_path)?;
         let queue = Mutex::new(jvms.iter());
         let next = || queue.lock().expect("no worker panics").next();
         let work = || -> Result<()> {
             while let Some(classes) = next() {
-                let mut java = Command::new(&self.java);
-                java.current_dir(&self.project)
-                    .args(&self.flags)
-                    .args(flags);
-                java.arg("-ea")
-                    .arg(format!("-Dbasedir={}", self.project.display()));
-                java.arg("-cp")
-                    .arg(&class_path)
-                    .arg(&self.main_class)
-                    .arg(&results)
-                    .args(*classes);
+                let mut java = self.jvm(flags, class_path)?;
+                java.arg(&self.main_class).arg(&results).args(*classes);
                 // A JVM that dies shows in the count of tests.
                 java.stdin(Stdio::null())
                     .stdout(log.try_clone()?)
@@ -254,7 +244,20 @@ impl Runner {
         Ok(sample)
     }
 
-    fn plain_class_path(&self) -> Vec<PathBuf> {
+    /// A command for a JVM like Surefire's, up to its main class.
+    pub fn jvm(&self, flags: &[String], class_path: &[PathBuf]) -> Result<Command> {
+        let mut java = Command::new(&self.java);
+        java.current_dir(&self.project)
+            .args(&self.flags)
+            .args(flags);
+        java.arg("-ea")
+            .arg(format!("-Dbasedir={}", self.project.display()));
+        java.arg("-cp").arg(env::join_paths(class_path)?);
+        Ok(java)
+    }
+
+    /// The class path with the runner's own classes.
+    pub fn plain_class_path(&self) -> Vec<PathBuf> {
         [&self.class_path[..], &[self.folder.join("classes")]].concat()
     }
 

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
+use regex::bytes::Regex;
 use walkdir::WalkDir;
 
 use crate::mutant::{self, Mutant};
@@ -154,14 +155,18 @@ pub fn only_local_names(folder: &Path) -> Result<String> {
 }
 
 /// A selection of a few short test classes, from whose run the launch settings can be learned.
-fn small_test(checkout: &Checkout) -> Result<String> {
+pub fn small_test(checkout: &Checkout) -> Result<String> {
+    let declares_test = Regex::new("@Test|void test")?;
     let mut sources = Vec::new();
     for entry in WalkDir::new(checkout.tree.join("src/test/java")) {
         let entry = entry?;
         let name = entry.path().file_stem().unwrap_or_default();
         let name = name.to_string_lossy().into_owned();
         if entry.file_type().is_file() && checkout.project.selects(&name) {
-            sources.push((entry.metadata()?.len(), name));
+            let source = fs::read(entry.path())?;
+            if declares_test.is_match(&source) {
+                sources.push((source.len(), name));
+            }
         }
     }
     ensure!(!sources.is_empty(), "the project has no tests");

@@ -1,7 +1,6 @@
 //! The JVM that runs traced tests. `Observer.java` describes its requests and answers.
 
 use std::collections::BTreeMap;
-use std::env;
 use std::fs::File;
 use std::io::{BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
@@ -11,7 +10,6 @@ use anyhow::{Context, Result, bail};
 use serde::{Deserialize, Serialize};
 
 use crate::process;
-use crate::runner::Runner;
 use crate::subject::Subject;
 
 const ASM: &str = "org.ow2.asm:asm:9.9";
@@ -33,8 +31,7 @@ const SOURCES: [(&str, &str); 5] = [
     source!("TracingLoader"),
 ];
 
-const FLAGS: [&str; 7] = [
-    "-ea",
+const FLAGS: [&str; 6] = [
     "-Xmx768m",
     "-XX:+ExitOnOutOfMemoryError",
     "-XX:+UnlockDiagnosticVMOptions",
@@ -91,17 +88,13 @@ impl Observer {
         let sources: BTreeMap<_, _> = (SOURCES.into_iter().chain([main]))
             .map(|(class, text)| (class.into(), text.into()))
             .collect();
-        let mut compiler: Runner = subject.runner.clone();
+        let mut compiler = subject.runner.clone();
         compiler.class_path.clone_from(&class_path);
         compiler.compile(&sources, &folder.join("observer"))?;
         class_path.push(folder.join("observer"));
 
-        let mut java = Command::new(&subject.runner.java);
-        java.current_dir(&subject.checkout.tree);
-        java.args(&subject.runner.flags).args(FLAGS);
-        java.arg("-cp")
-            .arg(env::join_paths(class_path)?)
-            .arg(main.0);
+        let mut java = subject.runner.jvm(&FLAGS.map(String::from), &class_path)?;
+        java.arg(main.0);
         for entry in &folders {
             java.arg(if *entry == subject.classes {
                 probed
