@@ -1,10 +1,14 @@
 //! Which classes run on this host at once.
 
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
 use furrow_protocol::{Lease, Neighbour};
 use tokio::sync::Notify;
+
+use crate::locks::Locks;
+use crate::relay::Relay;
+use crate::seat::members;
 
 /// A long class meets many short ones. Only the latest are kept as suspects.
 const MAX_NEIGHBOURS: usize = 256;
@@ -13,6 +17,7 @@ const MAX_NEIGHBOURS: usize = 256;
 pub struct Floor {
     state: Mutex<State>,
     changed: Notify,
+    locks: OnceLock<Arc<Locks>>,
 }
 
 #[derive(Default)]
@@ -27,7 +32,8 @@ struct State {
 struct Occupant {
     worker: usize,
     lease: Lease,
-    since: Instant,
+    /// `None` while it waits for its locks.
+    since: Option<Instant>,
     neighbours: Vec<Neighbour>,
 }
 
@@ -35,8 +41,26 @@ impl Floor {
     /// Waits until the lease may run beside what is running. Each worker holds one place at most.
     pub async fn enter(&self, worker: usize, lease: &Lease) {
         self.state().waiting_alone += usize::from(lease.alone);
+        self.changed.notify_waiters();
         self.wait_until(|state| state.try_enter(worker, lease))
             .await;
+    }
+
+    /// Returns once a class waits to be alone.
+    pub async fn wanted_alone(&self) {
+        self.wait_until(|state| state.waiting_alone > 0).await;
+    }
+
+    /// A worker takes locks only once it has entered, so that none holds one while it waits here.
+    pub fn locks(&self, relay: &Arc<Relay>) -> Arc<Locks> {
+        let relay = relay.clone();
+        let new = || Arc::new(Locks::new(move |text| relay.notice(text)));
+        self.locks.get_or_init(new).clone()
+    }
+
+    /// The worker has its locks, and its class is from now on a neighbour of those that run.
+    pub fn begin(&self, worker: usize) {
+        self.state().begin(worker);
     }
 
     /// Does one chore at a time, and never beside a class that must be alone.
@@ -83,7 +107,10 @@ impl State {
     }
 
     fn try_enter(&mut self, worker: usize, lease: &Lease) -> bool {
-        let avoids = |a: &Lease, b: &Lease| a.alone || a.avoid.contains(&b.class.name);
+        let avoids = |a: &Lease, b: &Lease| {
+            let classes = members(&b.class, &b.followers);
+            a.alone || classes.iter().any(|it| a.avoid.contains(&it.name))
+        };
         let mut present = self.present.iter().map(|it| &it.lease);
         if present.any(|it| avoids(it, lease) || avoids(lease, it))
             || self.waiting_alone > 0 && !lease.alone
@@ -92,18 +119,26 @@ impl State {
             return false;
         }
         self.waiting_alone -= usize::from(lease.alone);
-        let mut newcomer = Occupant {
+        self.present.push(Occupant {
             worker,
             lease: lease.clone(),
-            since: Instant::now(),
+            since: None,
             neighbours: Vec::new(),
-        };
-        for other in &mut self.present {
-            newcomer.meet(other.as_neighbour(other.since.elapsed()));
-            other.meet(newcomer.as_neighbour(Duration::ZERO));
-        }
-        self.present.push(newcomer);
+        });
         true
+    }
+
+    fn begin(&mut self, worker: usize) {
+        let place = self.present.iter().position(|it| it.worker == worker);
+        let mut newcomer = self.present.remove(place.expect("the worker has entered"));
+        for other in &mut self.present {
+            if let Some(since) = other.since {
+                newcomer.meet(other.as_neighbour(since.elapsed()));
+                other.meet(newcomer.as_neighbour(Duration::ZERO));
+            }
+        }
+        newcomer.since = Some(Instant::now());
+        self.present.push(newcomer);
     }
 }
 
@@ -112,6 +147,7 @@ impl Occupant {
         Neighbour {
             suite: self.lease.suite,
             class: self.lease.class.clone(),
+            followers: self.lease.followers.clone(),
             worker: self.worker,
             head_start,
         }

@@ -3,13 +3,15 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
 use furrow_protocol::{Attempt, Lease, MAX_WORKERS, Neighbour, Outcome, TestClass};
 use tokio::task::JoinSet;
 
 use crate::Error;
 use crate::launcher::Kind;
-use crate::seat::Seat;
+use crate::locks::Locks;
+use crate::seat::{Seat, members};
 
 /// If a neighbour fails instead, the class got to what they share first, which shows nothing.
 const RACES: usize = 3;
@@ -17,41 +19,68 @@ const RACES: usize = 3;
 /// `seat` must be new.
 pub async fn run_after(
     mut seat: Seat,
+    locks: &Locks,
     predecessors: &[TestClass],
     lease: &Lease,
-) -> Result<Attempt, Error> {
-    let kind = Kind::usual(lease.suite, lease.is_brief);
+) -> Result<Vec<Attempt>, Error> {
+    let (kind, limit) = (
+        Kind::usual(lease.suite, lease.is_brief),
+        seat.time_limit(lease.suite),
+    );
     for class in predecessors {
-        seat.run(kind, class, seat.time_limit(lease.suite)).await?;
+        run_locked(&mut seat, locks, kind, &[class], limit).await?;
     }
-    let attempt = seat.run(kind, &lease.class, lease.timeout).await;
+    let classes = members(&lease.class, &lease.followers);
+    let attempts = run_locked(&mut seat, locks, kind, &classes, lease.timeout).await;
     seat.close().await;
-    attempt
+    attempts
 }
 
 /// `fork_numbers` are the shift's.
 pub async fn run_beside(
     seat: &mut Seat,
+    locks: &Arc<Locks>,
     fork_numbers: &[usize],
     neighbours: &[Neighbour],
     lease: &Lease,
-) -> Result<Attempt, Error> {
+) -> Result<Vec<Attempt>, Error> {
     for _ in 1..RACES {
-        let (attempt, neighbour_failed) = race(seat, fork_numbers, neighbours, lease).await?;
-        if !neighbour_failed || attempt.run.outcome() == Outcome::Failed {
-            return Ok(attempt);
+        let (attempts, neighbour_failed) =
+            race(seat, locks, fork_numbers, neighbours, lease).await?;
+        if !neighbour_failed || any_failed(&attempts) {
+            return Ok(attempts);
         }
     }
-    Ok(race(seat, fork_numbers, neighbours, lease).await?.0)
+    Ok(race(seat, locks, fork_numbers, neighbours, lease).await?.0)
+}
+
+/// Runs one class as usual, or a chain.
+async fn run_locked(
+    seat: &mut Seat,
+    locks: &Locks,
+    kind: Kind,
+    classes: &[&TestClass],
+    limit: Option<Duration>,
+) -> Result<Vec<Attempt>, Error> {
+    let _held = locks.take(classes).await?;
+    match classes {
+        [class] => Ok(vec![seat.run(kind, class, limit).await?]),
+        chain => seat.run_fresh(kind.suite, chain, limit).await,
+    }
+}
+
+fn any_failed(attempts: &[Attempt]) -> bool {
+    (attempts.iter()).any(|it| it.run.outcome() == Outcome::Failed)
 }
 
 /// Also says whether a neighbour failed.
 async fn race(
     seat: &mut Seat,
+    locks: &Arc<Locks>,
     fork_numbers: &[usize],
     neighbours: &[Neighbour],
     lease: &Lease,
-) -> Result<(Attempt, bool), Error> {
+) -> Result<(Vec<Attempt>, bool), Error> {
     let mut by_worker = BTreeMap::<usize, Vec<Neighbour>>::new();
     for neighbour in neighbours {
         by_worker
@@ -65,21 +94,24 @@ async fn race(
     for (number, classes) in numbers.zip(by_worker.into_values()) {
         let other = seat.another(number);
         under_way.push(other.test_started.subscribe());
-        others.spawn(keep_running(other, classes, done.clone()));
+        others.spawn(keep_running(other, locks.clone(), classes, done.clone()));
     }
     for mut test_started in under_way {
         let _or_gave_up = test_started.changed().await;
     }
     let head_start = neighbours.iter().map(|it| it.head_start).max();
     tokio::time::sleep(head_start.unwrap_or_default()).await;
-    let attempt = seat.run_fresh(lease).await;
+    let classes = members(&lease.class, &lease.followers);
+    let held = locks.take(&classes).await?;
+    let attempts = seat.run_fresh(lease.suite, &classes, lease.timeout).await;
+    drop(held);
     done.store(true, Ordering::Relaxed);
     let failures = others
         .join_all()
         .await
         .into_iter()
         .collect::<Result<Vec<_>, _>>()?;
-    Ok((attempt?, failures.contains(&true)))
+    Ok((attempts?, failures.contains(&true)))
 }
 
 /// The shift's other numbers are free, since the class runs alone. Beyond them come numbers that
@@ -93,15 +125,18 @@ fn borrowed_numbers(own: usize, fork_numbers: &[usize]) -> impl Iterator<Item = 
 /// to its end, so that it cleans up. Says whether any failed.
 async fn keep_running(
     mut seat: Seat,
-    classes: Vec<Neighbour>,
+    locks: Arc<Locks>,
+    neighbours: Vec<Neighbour>,
     done: Arc<AtomicBool>,
 ) -> Result<bool, Error> {
     let mut failed = false;
-    for Neighbour { suite, class, .. } in classes.iter().cycle() {
-        let attempt = seat
-            .run(Kind::usual(*suite, false), class, seat.time_limit(*suite))
-            .await?;
-        failed |= attempt.run.outcome() == Outcome::Failed;
+    for neighbour in neighbours.iter().cycle() {
+        let (suite, classes) = (
+            neighbour.suite,
+            members(&neighbour.class, &neighbour.followers),
+        );
+        let (kind, limit) = (Kind::usual(suite, false), seat.time_limit(suite));
+        failed |= any_failed(&run_locked(&mut seat, &locks, kind, &classes, limit).await?);
         // A class may end without having started a test.
         seat.test_started.send_replace(());
         if done.load(Ordering::Relaxed) {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use furrow_protocol::{Attempt, Ending, Isolation, Lease, Outcome, TestClass};
+use furrow_protocol::{Attempt, Ending, Isolation, Outcome, TestClass, VmMetrics};
 
 use tokio::sync::watch;
 
@@ -11,6 +11,7 @@ use crate::Error;
 use crate::command::users_flags;
 use crate::jvm::Jvm;
 use crate::launcher::{Kind, Launcher};
+use crate::recorder::Recorder;
 
 /// How long shutdown hooks may take. An agent such as JaCoCo writes its data in one.
 const EXIT_GRACE: Duration = Duration::from_secs(5);
@@ -67,7 +68,7 @@ impl Seat {
             let retirement = obstacle.cloned();
             return Ok(Attempt {
                 retirement,
-                ..self.run_once(kind, class, limit).await?
+                ..self.run_once(kind, &[class], limit).await?.remove(0)
             });
         }
         let mut jvm = match take_usable(&mut self.shared, kind, &self.launcher) {
@@ -91,13 +92,19 @@ impl Seat {
         Ok(attempt)
     }
 
-    pub async fn run_fresh(&mut self, lease: &Lease) -> Result<Attempt, Error> {
+    /// Runs the classes in order, in one plain JVM of their own. `limit` is for each.
+    pub async fn run_fresh(
+        &mut self,
+        suite: usize,
+        classes: &[&TestClass],
+        limit: Option<Duration>,
+    ) -> Result<Vec<Attempt>, Error> {
         let kind = Kind {
-            suite: lease.suite,
+            suite,
             is_plain: true,
             is_brief: false,
         };
-        self.run_once(kind, &lease.class, lease.timeout).await
+        self.run_once(kind, classes, limit).await
     }
 
     /// Ends the JVM that classes have shared.
@@ -110,16 +117,25 @@ impl Seat {
     async fn run_once(
         &mut self,
         kind: Kind,
-        class: &TestClass,
+        classes: &[&TestClass],
         limit: Option<Duration>,
-    ) -> Result<Attempt, Error> {
+    ) -> Result<Vec<Attempt>, Error> {
         let mut jvm = self.new_jvm(kind).await?;
-        let attempt = run_in(&mut jvm, class, limit).await;
+        let (mut attempts, mut gone) = (Vec::new(), None::<Ending>);
+        for class in classes {
+            if let Some(ending) = &gone {
+                attempts.push(not_run(class, ending.clone()));
+                continue;
+            }
+            let attempt = run_in(&mut jvm, class, limit).await;
+            gone = ending_of_followers(class, &attempt.run.ending);
+            attempts.push(Attempt {
+                retirement: None,
+                ..attempt
+            });
+        }
         self.use_up(kind, jvm).await;
-        Ok(Attempt {
-            retirement: None,
-            ..attempt
-        })
+        Ok(attempts)
     }
 
     async fn new_jvm(&mut self, kind: Kind) -> Result<Jvm, Error> {
@@ -159,6 +175,35 @@ impl Seat {
             EXIT_GRACE
         })
         .await;
+    }
+}
+
+/// A chain in running order. Most classes have no followers.
+pub fn members<'a>(first: &'a TestClass, followers: &'a [TestClass]) -> Vec<&'a TestClass> {
+    std::iter::once(first).chain(followers).collect()
+}
+
+/// `None` if the JVM can go on. Another JVM would lack what the chain has done so far.
+fn ending_of_followers(class: &TestClass, ending: &Ending) -> Option<Ending> {
+    let what = match ending {
+        Ending::Completed => return None,
+        Ending::Lost { .. } => return Some(ending.clone()),
+        Ending::Died { how } => how,
+        Ending::TimedOut { .. } => "ran past the time limit",
+    };
+    let name = &class.name;
+    let how = format!("{what} in {name}, earlier in the chain, so this class did not run");
+    Some(Ending::Died { how })
+}
+
+fn not_run(class: &TestClass, ending: Ending) -> Attempt {
+    Attempt {
+        run: Recorder::new(&class.name).finish(ending),
+        retirement: None,
+        distrust: None,
+        predecessors: Vec::new(),
+        neighbours: Vec::new(),
+        metrics: VmMetrics::default(),
     }
 }
 

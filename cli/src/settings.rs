@@ -10,7 +10,7 @@ use std::time::Duration;
 use clap::builder::{BoolishValueParser, PossibleValuesParser, TypedValueParser};
 use clap::{Arg, ArgAction, Args};
 use furrow_client::Connection;
-use furrow_protocol::Isolation;
+use furrow_protocol::{Isolation, Order};
 use serde::Deserialize;
 use serde::de::{DeserializeOwned, IntoDeserializer};
 
@@ -70,6 +70,9 @@ pub struct Settings {
     /// Reset one JVM between classes, fork one for each, or share one as it is [default: reset]
     #[arg(long, value_name = "MODE", env = "FURROW_ISOLATION", value_parser = one_of::<Isolation>(&["reset", "fork", "none"]))]
     pub isolation: Option<Isolation>,
+    /// Which class runs when, and on which worker [default: dependence]
+    #[arg(long, value_name = "ORDER", env = "FURROW_ORDER", value_parser = one_of::<Order>(&["dependence", "longest", "name"]))]
+    pub order: Option<Order>,
     /// How many classes run at once [default: the number of cores, or the whole farm]
     #[arg(long, value_name = "N", env = "FURROW_WORKERS")]
     pub workers: Option<NonZeroUsize>,
@@ -123,16 +126,9 @@ pub struct Settings {
 impl RunArguments {
     /// Fills in what is not set from the project's `furrow.toml`, if it has one.
     pub fn read_file(&mut self) -> Result<(), Error> {
-        let path = self.dir.join("furrow.toml");
-        let file: Result<Settings, Box<dyn std::error::Error>> =
-            match std::fs::read_to_string(&path) {
-                Ok(text) => toml::from_str(&text).map_err(Into::into),
-                Err(absent) if absent.kind() == ErrorKind::NotFound => return Ok(()),
-                Err(unreadable) => Err(unreadable.into()),
-            };
-        let mut file = file.map_err(|cause| Error::File { path, cause })?;
+        let mut file = Settings::of_file(&self.dir)?;
         self.farm = take(&mut self.farm).or(take(&mut file.farm));
-        self.settings = take(&mut self.settings).or(file, &self.dir);
+        self.settings = take(&mut self.settings).or(file);
         Ok(())
     }
 
@@ -143,7 +139,19 @@ impl RunArguments {
 }
 
 impl Settings {
-    fn or(self, file: Self, dir: &Path) -> Self {
+    /// Those of the `furrow.toml` in `dir`, or the defaults if there is none.
+    pub fn of_file(dir: &Path) -> Result<Self, Error> {
+        let path = dir.join("furrow.toml");
+        let file: Result<Self, Box<dyn std::error::Error>> = match std::fs::read_to_string(&path) {
+            Ok(text) => toml::from_str(&text).map_err(Into::into),
+            Err(absent) if absent.kind() == ErrorKind::NotFound => return Ok(Self::default()),
+            Err(unreadable) => Err(unreadable.into()),
+        };
+        let mut file = file.map_err(|cause| Error::File {
+            path: path.clone(),
+            cause,
+        })?;
+        file.constraints.check(&path)?;
         // Paths in the file start at its folder.
         let inside = |path: PathBuf| dir.join(path);
         let entries_inside = |entries: String| {
@@ -152,16 +160,27 @@ impl Settings {
                 .map(|it| dir.join(it).display().to_string());
             Vec::from_iter(entries).join(":")
         };
+        Ok(Self {
+            classpath: file.classpath.map(entries_inside),
+            tests: file.tests.into_iter().map(inside).collect(),
+            java_home: file.java_home.map(inside),
+            reports: file.reports.map(inside),
+            ..file
+        })
+    }
+
+    fn or(self, file: Self) -> Self {
         Self {
-            classpath: self.classpath.or(file.classpath.map(entries_inside)),
-            tests: or_list(self.tests, file.tests.into_iter().map(inside).collect()),
+            classpath: self.classpath.or(file.classpath),
+            tests: or_list(self.tests, file.tests),
             test: or_list(self.test, file.test),
             isolation: self.isolation.or(file.isolation),
+            order: self.order.or(file.order),
             workers: self.workers.or(file.workers),
             timeout: self.timeout.or(file.timeout),
-            java_home: self.java_home.or(file.java_home.map(inside)),
+            java_home: self.java_home.or(file.java_home),
             jvm_arg: or_list(self.jvm_arg, file.jvm_arg),
-            reports: self.reports.or(file.reports.map(inside)),
+            reports: self.reports.or(file.reports),
             retries: self.retries.or(file.retries),
             waive: or_list(self.waive, file.waive),
             audit: self.audit.or(file.audit),

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use furrow_protocol::{Report, Trouble};
+use furrow_protocol::{Attempt, Report, Trouble};
 
 const FULL_BYTES: u64 = 1 << 20;
 /// With less than this, a test that ran out of space may well have freed it again since.
@@ -18,9 +18,14 @@ pub fn check(disks: [&Path; 2], report: &Report) -> Result<(), Trouble> {
     }
 }
 
+/// Those of a chain's later classes too.
+pub fn attempts(report: &Report) -> impl Iterator<Item = &Attempt> {
+    (report.finished.iter()).flat_map(|it| std::iter::once(&it.attempt).chain(&it.followers))
+}
+
 fn spoils(free: u64, report: &Report) -> bool {
     let tells = |text: &String| NO_SPACE.iter().any(|it| text.contains(it));
-    let mut runs = report.finished.iter().map(|it| &it.attempt.run);
+    let mut runs = attempts(report).map(|it| &it.run);
     free < FULL_BYTES
         || free < TIGHT_BYTES
             && runs.any(|run| {

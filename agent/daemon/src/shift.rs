@@ -230,10 +230,7 @@ impl<'a> Work<'a> {
                 // A large one may take longer than a lease to travel.
                 let sent = async { Ok(self.farm.report(shift, &report).await?) };
                 let orders = kept_alive(self.farm, shift, sent).await?;
-                report
-                    .finished
-                    .iter()
-                    .for_each(|it| means.metrics.count(&it.attempt));
+                disk::attempts(&report).for_each(|it| means.metrics.count(it));
                 if orders.course == Course::Abort {
                     return Err(Stop::Abort);
                 }
