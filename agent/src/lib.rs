@@ -11,12 +11,14 @@ mod home;
 mod host;
 mod jvm;
 mod launcher;
+mod locks;
 mod pipe;
 mod recorder;
 mod relay;
 mod replay;
 mod seat;
 mod standby;
+mod surveyor;
 mod trainer;
 mod wire;
 mod worker;
@@ -25,7 +27,7 @@ use std::io;
 use std::path::Path;
 use std::sync::Arc;
 
-use furrow_protocol::{Job, Link, Shift, Trouble, Usage};
+use furrow_protocol::{HEARTBEATS_PER_LEASE, Job, Link, Shift, Trouble, Usage};
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 
@@ -33,9 +35,11 @@ use crate::floor::Floor;
 pub use crate::home::{ARCHIVES, Home, Keeper, REWRITTEN};
 pub use crate::host::parse_size;
 use crate::launcher::{Kind, Launcher};
-use crate::relay::Relay;
+pub use crate::locks::MAX_LOCK_NAME_BYTES;
+use crate::relay::{Pace, Relay};
 use crate::seat::Seat;
 pub use crate::standby::Standby;
+use crate::surveyor::Surveyor;
 use crate::trainer::train;
 use crate::worker::Worker;
 
@@ -77,6 +81,8 @@ pub struct Agent {
     launcher: Arc<Launcher>,
     untrained: mpsc::UnboundedReceiver<usize>,
     standby: Option<Standby>,
+    /// Only on a farm can a shift expire, and other agents take its place.
+    is_on_farm: bool,
 }
 
 impl Agent {
@@ -95,6 +101,7 @@ impl Agent {
     ) -> Result<Self, Error> {
         let mut agent = Self::with_home(home, job, suite_sizes, standby)?;
         agent.untrained.close();
+        agent.is_on_farm = true;
         Ok(agent)
     }
 
@@ -114,6 +121,7 @@ impl Agent {
             standby: standby.and_then(|it| it.pass_to(&launcher)),
             launcher,
             untrained,
+            is_on_farm: false,
         })
     }
 
@@ -140,6 +148,11 @@ impl Agent {
         leave: impl Future<Output = ()>,
     ) -> Result<(), Error> {
         let relay = Arc::new(Relay::default());
+        let mut surveyor = Surveyor::new(self.launcher.job.clone(), &relay);
+        let pace = Pace {
+            heartbeat: shift.heartbeat,
+            silence_limit: (self.is_on_farm).then(|| shift.heartbeat * HEARTBEATS_PER_LEASE),
+        };
         let working = async {
             self.work(&relay, &shift.fork_numbers).await?;
             relay.close();
@@ -151,7 +164,7 @@ impl Agent {
             std::future::pending().await
         };
         tokio::select! {
-            reported = relay.run(&*link, shift.heartbeat) => reported.map_err(Error::coordinator),
+            reported = relay.run(&*link, pace, |order| surveyor.take(order)) => reported,
             failed = working => failed,
             never = leaving => never,
         }

@@ -1,18 +1,15 @@
 //! Runs the real coordinator on recorded durations, with agents that live in simulated time.
 
-use std::cmp::Reverse;
-use std::collections::{BTreeMap, BinaryHeap};
+use std::collections::BTreeMap;
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
-use furrow_coordinator::{Badge, Coordinator, Origin, Settings};
-use furrow_protocol::{Course, JobState, Lease, ShiftEnd, ShiftRequest, Submission, Welcome};
+use anyhow::{Result, ensure};
+use furrow_protocol::Lease;
 use tokio::runtime::Runtime;
-use tokio::task::JoinSet;
 
 use crate::project::Project;
 use crate::reports::Reports;
-use crate::{Bench, process, simulated};
+use crate::{Bench, simulated};
 
 const FLEETS: [usize; 8] = [2, 4, 8, 16, 32, 64, 128, 256];
 /// A class over this long is often the whole makespan, which any scheduler would reach.
@@ -63,77 +60,20 @@ pub fn run(bench: &Bench, projects: &[Project]) -> Result<()> {
 }
 
 async fn ratios(bench: &Bench, modules: &[Module]) -> Result<Vec<f64>> {
-    let home = bench.work.join("makespan");
-    process::empty_folder(&home)?;
-    let settings = Settings {
-        lease: Duration::from_secs(3600),
-        ..Settings::default()
-    };
-    let farm = Coordinator::unflushed(&home, settings).await?;
-    tokio::spawn(farm.clone().supervise());
+    let farm = simulated::farm(&bench.work.join("makespan")).await?;
     let suite = |(name, classes): &Module| simulated::suite(name, classes.keys().cloned());
     let submission = simulated::submission("recorded", modules.iter().map(suite).collect());
     let duration = |lease: &Lease| modules[lease.suite].1[&lease.class.name];
     // The first run records the durations.
-    simulate(&farm, &submission, 1, duration).await?;
+    simulated::simulate(&farm, &submission, 1, duration, &[]).await?;
 
     let times = || modules.iter().flat_map(|(_, classes)| classes.values());
     let mut ratios = Vec::new();
     for agents in FLEETS {
         let share = times().sum::<Duration>() / agents as u32;
         let ideal = times().copied().fold(share, Duration::max);
-        let makespan = simulate(&farm, &submission, agents, duration).await?;
-        ratios.push(makespan.div_duration_f64(ideal));
+        let run = simulated::simulate(&farm, &submission, agents, duration, &[]).await?;
+        ratios.push(run.makespan.div_duration_f64(ideal));
     }
     Ok(ratios)
-}
-
-/// The agent whose classes would end first reports next. Calls and JVMs take no time.
-async fn simulate(
-    farm: &Coordinator,
-    submission: &Submission,
-    agents: usize,
-    duration: impl Fn(&Lease) -> Duration,
-) -> Result<Duration> {
-    let classes: usize = submission
-        .job
-        .suites
-        .iter()
-        .map(|it| it.classes.len())
-        .sum();
-    let mut joining = JoinSet::new();
-    for _ in 0..agents.min(classes) {
-        let Welcome { id, key } = farm.register(1, simulated::hello()).await?;
-        let (farm, agent, token) = (farm.clone(), id, 1);
-        joining.spawn(async move {
-            let badge = Badge { agent, token, key };
-            let shift = farm.next_shift(&badge, ShiftRequest::default()).await?;
-            anyhow::Ok((badge, shift.context("an agent got no shift")?, Vec::new()))
-        });
-    }
-    let origin = Origin {
-        submitter: 1,
-        idempotency_key: None,
-    };
-    let job = farm.submit(submission.clone(), origin).await?.status.id;
-    let mut crew = Result::<Vec<_>>::from_iter(joining.join_all().await)?;
-
-    let mut due = BinaryHeap::from_iter((0..crew.len()).map(|it| Reverse((Duration::ZERO, it))));
-    let mut makespan = Duration::ZERO;
-    while let Some(Reverse((now, agent))) = due.pop() {
-        let (badge, shift, leases) = &mut crew[agent];
-        let report = simulated::report(leases, &duration);
-        let orders = farm.report(badge, job, shift.number, report).await?;
-        (*leases, makespan) = (orders.leases, now);
-        if orders.course == Course::Continue {
-            let busy: Duration = leases.iter().map(&duration).sum();
-            due.push(Reverse((now + busy, agent)));
-        } else {
-            (farm.end_shift(badge, job, shift.number, ShiftEnd::default())).await?;
-            farm.deregister(badge).await?;
-        }
-    }
-    let state = farm.status(job).await?.state;
-    ensure!(state == JobState::Passed, "the job is {state:?}");
-    Ok(makespan)
 }

@@ -167,6 +167,7 @@ impl Coordinator {
                 requires: whole.requires.clone(),
                 label: whole.label.clone(),
                 priority: whole.priority,
+                needs_protocol: None,
             },
             suite_sizes: job.suites.iter().map(|it| it.classes.len()).collect(),
             submitter: roster.submitter.ok_or(Error::NotFound("shift"))?,

@@ -3,6 +3,8 @@
 //! Only a fresh JVM can fail a class. A failure anywhere else is run again in one, and if it then
 //! passes, it counts as passed only when the cause of the first failure has been proved.
 
+mod chain;
+
 use std::collections::BTreeSet;
 use std::time::{Duration, SystemTime};
 
@@ -11,6 +13,8 @@ use furrow_protocol::{
 };
 use serde::{Deserialize, Serialize};
 
+pub use self::chain::ChainStep;
+use self::chain::Member;
 use crate::search::{Progress, Search};
 
 /// How often a class runs again because its host failed it. The user's retries are apart.
@@ -41,6 +45,9 @@ pub struct Inquiry {
     lost: u32,
     /// Agents lost since an attempt last ended.
     abandoned: u32,
+    /// Of a chain that has run, where they take the place of `stage` and `lost`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    members: Vec<Member>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -83,7 +90,7 @@ pub enum Step {
     Verdict(Verdict),
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Verdict {
     pub outcome: Outcome,
     pub run: ClassRun,
@@ -123,6 +130,8 @@ impl Inquiry {
             started: now,
             duration: Duration::ZERO,
             output: Output::default(),
+            leads: Vec::new(),
+            inputs: None,
         };
         verdict(run, None)
     }

@@ -4,8 +4,11 @@ use std::collections::HashSet;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use furrow_protocol::{Digest, JobStatus, MAX_JOB_LISTINGS, MAX_PRIORITY, MAX_WORKERS, Submission};
+use furrow_protocol::{
+    Digest, JobStatus, MAX_JOB_LISTINGS, MAX_PRIORITY, MAX_WORKERS, PROTOCOL_VERSION, Submission,
+};
 
+use crate::constraints::{check_locks, retain_with_forerunners};
 use crate::plan::Plan;
 use crate::roster::Roster;
 use crate::store::Provenance;
@@ -60,7 +63,8 @@ impl Coordinator {
             .await
     }
 
-    /// Submits the classes of an ended job that failed, or that got no verdict.
+    /// Submits the classes of an ended job that failed, or that got no verdict, with those that
+    /// they must follow.
     pub async fn rerun(&self, job: i64, origin: Origin) -> Result<Submitted> {
         let refuse = |why: &str| Err(Error::Conflict(format!("job {job} {why}")));
         if !self.store.status(job).await?.state.has_ended() {
@@ -75,8 +79,7 @@ impl Coordinator {
         let cleared = HashSet::<_>::from_iter(cleared.into_iter().filter_map(place));
         let mut submission = roster.submission;
         for (index, suite) in submission.job.suites.iter_mut().enumerate() {
-            let mut places = (0..).map(|class| (index, class));
-            (suite.classes).retain(|_| places.next().is_some_and(|it| !cleared.contains(&it)));
+            retain_with_forerunners(&mut suite.classes, |it| !cleared.contains(&(index, it)));
         }
         submission.job.suites.retain(|it| !it.classes.is_empty());
         if submission.job.suites.is_empty() {
@@ -117,7 +120,7 @@ impl Coordinator {
             request,
             rerun_of,
         };
-        let mut roster = Roster::new(0, Some(origin.submitter), submission, plan);
+        let mut roster = Roster::new(0, Some(origin.submitter), submission, plan)?;
         let added = self.store.add_job(&mut roster, spec, provenance);
         let (is_new, job) = (self.metrics.time("submit", added).await?, roster.id);
         if is_new {
@@ -133,6 +136,14 @@ impl Coordinator {
 
 fn check(submission: &Submission) -> Result<()> {
     let job = &submission.job;
+    if let Some(needed) = submission
+        .needs_protocol
+        .filter(|&it| it > PROTOCOL_VERSION)
+    {
+        return Err(Error::Invalid(format!(
+            "the job needs protocol version {needed}, and this coordinator has version {PROTOCOL_VERSION}"
+        )));
+    }
     if job.project.is_empty() {
         return Err(Error::Invalid("the job names no project".to_owned()));
     }
@@ -162,6 +173,7 @@ fn check(submission: &Submission) -> Result<()> {
         }
         for class in &suite.classes {
             check_text("a class's name", &class.name, MAX_CLASS_BYTES)?;
+            check_locks(class)?;
         }
     }
     Ok(())

@@ -3,14 +3,14 @@
 use std::time::Duration;
 
 use furrow_protocol::{
-    ClassKey, JobState, JobStatus, OutputFile, Page, Status, Submission, TestRecord,
+    ClassKey, JobState, JobStatus, OutputFile, Page, Status, Submission, Survey, TestRecord,
 };
 use tokio::time::Instant;
 
 use crate::fleet::{self, Obstacle};
 use crate::intake::check_text;
 use crate::round::Request;
-use crate::{Coordinator, Error, Result, millis};
+use crate::{Coordinator, Error, History, Result, millis};
 
 const MAX_PAGE: u32 = 1000;
 const MAX_FILTER_BYTES: usize = 4096;
@@ -132,6 +132,18 @@ impl Coordinator {
     pub async fn failed_classes(&self, project: &str) -> Result<Vec<ClassKey>> {
         check_text("the project", project, MAX_FILTER_BYTES)?;
         self.store.failed_classes(project).await
+    }
+
+    /// What earlier runs showed of the project's classes.
+    pub async fn history(&self, project: &str) -> Result<History> {
+        check_text("the project", project, MAX_FILTER_BYTES)?;
+        self.store.history(project).await
+    }
+
+    /// Those that have come, in the order of their suites. A job may end without any.
+    pub async fn surveys(&self, job: i64) -> Result<Vec<Survey>> {
+        self.store.status(job).await?;
+        self.store.surveys(job).await
     }
 
     pub async fn outputs(&self, job: i64) -> Result<Vec<OutputFile>> {

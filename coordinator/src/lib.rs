@@ -3,6 +3,8 @@
 //! All that lasts is in the database, so any number of coordinators can share one.
 
 mod agents;
+mod backlog;
+mod constraints;
 mod desk;
 mod dispatch;
 mod events;
@@ -10,6 +12,7 @@ mod fleet;
 mod inquiry;
 mod intake;
 mod jobs;
+mod layout;
 mod local;
 mod metrics;
 mod plan;
@@ -38,6 +41,7 @@ pub use crate::intake::{Origin, Submitted};
 pub use crate::jobs::{JobFilter, Paging, TestQuery};
 pub use crate::local::LocalRun;
 use crate::metrics::Metrics;
+pub use crate::plan::{History, Past};
 use crate::store::{Flush, Store};
 
 /// How long a hint may stay lost: whoever waits for one also looks this often.

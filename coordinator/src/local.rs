@@ -41,7 +41,7 @@ impl Coordinator {
             job,
             ..Submission::default()
         };
-        let mut roster = Roster::new(0, None, submission, plan);
+        let mut roster = Roster::new(0, None, submission, plan)?;
         // The agent has the real values already.
         roster.submission.job.mask();
         // A path that is not UTF-8 has no JSON, and only whoever looks at old runs misses it.

@@ -38,6 +38,7 @@ pub struct Metrics {
     tests: IntCounterVec,
     lease_expiries: IntCounter,
     retirements: IntCounter,
+    partitions: IntCounter,
     peak_rss: Histogram,
     agents: IntGaugeVec,
     database_duration: HistogramVec,
@@ -112,6 +113,10 @@ impl Metrics {
                 "furrow_jvm_retirements_total",
                 "Shared JVMs that were given up after a class.",
             ),
+            partitions: counter(
+                "furrow_partitions_total",
+                "Times that a suite's waiting classes were partitioned by dependence.",
+            ),
             peak_rss: histogram(spread(
                 "furrow_jvm_peak_rss_bytes",
                 "The largest resident size of a test JVM, at the end of each attempt.",
@@ -169,6 +174,7 @@ impl Metrics {
             (self.tests.with_label_values(&[word(status)])).inc_by(tests[status as usize]);
         }
         self.lease_expiries.inc_by(changes.expired_leases);
+        self.partitions.inc_by(changes.has_partitioned.into());
         if let Some(ms) = changes.waited_ms {
             self.wait.observe(ms as f64 / 1000.0);
         }

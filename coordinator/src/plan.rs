@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::HashMap;
 use std::time::Duration;
 
-use furrow_protocol::{Isolation, Job, Suite};
+use furrow_protocol::{Isolation, Job, Order, Suite};
 use serde::{Deserialize, Serialize};
 
 /// The optimizing compiler costs more than it gains in a JVM with less work than this, unless one
@@ -19,6 +19,13 @@ pub struct Past {
     pub failed: bool,
     pub retires: bool,
     pub needs_fresh_jvm: bool,
+}
+
+impl Past {
+    /// Whether it ends a JVM that other classes have warmed.
+    pub(crate) fn wastes_jvm(self) -> bool {
+        self.retires && !self.needs_fresh_jvm
+    }
 }
 
 /// One project's past.
@@ -84,10 +91,16 @@ impl Plan {
         }
         keys.sort_unstable();
         let place = |&(_, _, _, suite, class)| Place { suite, class };
+        let mut order = Vec::from_iter(keys.iter().map(place));
+        let mut urgent = keys.partition_point(|(passed, ..)| !passed);
+        if job.order == Order::Name {
+            order.sort_by_key(|it| (it.suite, &job.suites[it.suite].classes[it.class].name));
+            urgent = 0;
+        }
         let is_brief = |classes: &Vec<Past>| is_brief(classes, job.isolation, workers);
         Self {
-            order: keys.iter().map(place).collect(),
-            urgent: keys.partition_point(|(passed, ..)| !passed),
+            order,
+            urgent,
             brief_suites: past.iter().map(is_brief).collect(),
             past,
             collisions: history.collisions.clone(),
@@ -108,7 +121,7 @@ fn total(classes: &[Past]) -> Duration {
 /// all that the JVM has compiled, so it goes before any other, or is its worker's last if it is short.
 fn order_within(classes: &[Past], workers: usize) -> Vec<usize> {
     let duration = |class: usize| classes[class].duration.unwrap_or(Duration::MAX);
-    let retires = |class: usize| classes[class].retires && !classes[class].needs_fresh_jvm;
+    let retires = |class: usize| classes[class].wastes_jvm();
     let mut order = Vec::from_iter(0..classes.len());
     order.sort_by_key(|&class| Reverse(duration(class)));
     let share = total(classes) / workers as u32;
@@ -173,8 +186,7 @@ mod tests {
             suites: suites.iter().enumerate().map(&mut suite).collect(),
             isolation: Isolation::Reset,
             workers,
-            audit: false,
-            fail_fast: false,
+            ..Job::default()
         };
         let plan = Plan::new(&job, workers, &history);
         let names = plan.order.iter().map(|it| suites[it.suite][it.class].0);

@@ -1,15 +1,23 @@
 //! The part of a job that never changes.
 
+use std::borrow::Cow;
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use furrow_protocol::{Isolation, Job, Submission, Suite, TestClass};
+use furrow_protocol::{Event, Isolation, Job, Order, Submission, Suite, TestClass};
 
+use crate::Result;
+use crate::constraints::Constraints;
 use crate::inquiry::Rules;
+use crate::layout::Layout;
 use crate::plan::{Past, Plan};
 use crate::secrets::Secrets;
 
 /// What a class without history is taken to cost, when jobs are compared.
 const UNKNOWN_DURATION: Duration = Duration::from_secs(1);
+/// A larger suite would keep its job locked for too long while it is partitioned.
+const MAX_SURVEYED_CLASSES: usize = 20_000;
 
 pub struct Roster {
     pub id: i64,
@@ -17,8 +25,12 @@ pub struct Roster {
     pub submitter: Option<i64>,
     pub submission: Submission,
     pub plan: Plan,
-    /// For each suite, its units that are not urgent, in order.
-    pub lanes: Vec<Vec<u32>>,
+    pub constraints: Constraints,
+    /// The units without a constraint, in order: those that are urgent, and each suite's others.
+    pub urgent: Vec<u32>,
+    pub lines: Vec<Vec<u32>>,
+    /// By suite, the last layout that was read, and for how many workers it was made.
+    pub layouts: Mutex<HashMap<usize, (usize, Arc<Layout>)>>,
     pub secrets: Secrets,
 }
 
@@ -32,19 +44,56 @@ pub struct Unit<'a> {
 }
 
 impl Roster {
-    pub fn new(id: i64, submitter: Option<i64>, submission: Submission, plan: Plan) -> Self {
-        let mut lanes = vec![Vec::new(); submission.job.suites.len()];
-        for (unit, place) in (0..).zip(&plan.order).skip(plan.urgent) {
-            lanes[place.suite].push(unit);
+    /// Fails if the constraints cannot be met.
+    pub fn new(
+        id: i64,
+        submitter: Option<i64>,
+        submission: Submission,
+        plan: Plan,
+    ) -> Result<Self> {
+        let constraints = Constraints::new(&submission.job, &plan)?;
+        let (mut urgent, mut lines) = (Vec::new(), vec![Vec::new(); submission.job.suites.len()]);
+        for (unit, place) in (0..).zip(&plan.order) {
+            match (unit as usize) < plan.urgent {
+                _ if constraints.binds(unit) => {}
+                true => urgent.push(unit),
+                false => lines[place.suite].push(unit),
+            }
         }
-        Self {
+        Ok(Self {
             id,
             submitter,
             secrets: Secrets::of(&submission.job),
             submission,
             plan,
-            lanes,
+            constraints,
+            urgent,
+            lines,
+            layouts: Mutex::default(),
+        })
+    }
+
+    /// Without isolation the order bears on verdicts, and must not hang on when a survey comes.
+    pub fn may_partition(&self, suite: usize) -> bool {
+        let job = self.job();
+        job.order == Order::Dependence
+            && job.isolation != Isolation::None
+            && (job.suites.get(suite)).is_some_and(|it| it.classes.len() <= MAX_SURVEYED_CLASSES)
+    }
+
+    /// The events as they may be stored. What a local run's classes used is kept elsewhere.
+    pub fn storable<'a>(&self, events: &'a [Event]) -> Cow<'a, [Event]> {
+        let mut events = self.secrets.hidden_in(events);
+        if self.submitter.is_none() {
+            for event in events.to_mut() {
+                match event {
+                    Event::Confirming(result) | Event::Finished(result) => result.run.inputs = None,
+                    Event::NoTests { inputs, .. } => *inputs = None,
+                    _ => {}
+                }
+            }
         }
+        events
     }
 
     pub fn job(&self) -> &Job {

@@ -35,6 +35,7 @@ fn busy(id: i64, job: i64, for_seconds: i64) -> Member {
         leaving_since_ms: None,
         progress_at_ms: NOW,
         patience_ms: 0,
+        trails: Default::default(),
     };
     Member {
         shift: Some((job, terms)),

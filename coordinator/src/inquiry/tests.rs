@@ -39,6 +39,8 @@ fn run(status: Status) -> ClassRun {
         started: SystemTime::UNIX_EPOCH,
         duration: Duration::ZERO,
         output: Output::default(),
+        leads: Vec::new(),
+        inputs: None,
     }
 }
 
@@ -56,6 +58,7 @@ fn judge(rules: Rules, mut behave: impl FnMut(&[&str]) -> ClassRun) -> (Verdict,
     let neighbour = |number| Neighbour {
         suite: 0,
         class: class(&format!("N{number}")),
+        followers: Vec::new(),
         worker: 2,
         head_start: Duration::ZERO,
     };

@@ -6,6 +6,7 @@ use furrow_protocol::{Isolation, Lease, LeaseId, Mode};
 
 use super::shifts::BASE_PATIENCE;
 use super::{Held, Post, Round};
+use crate::backlog::Taker;
 use crate::roster::Unit;
 use crate::{micros, millis};
 
@@ -18,53 +19,79 @@ const BATCH_CLASSES: usize = 64;
 const BATCH_GUESSES: i64 = 8;
 
 impl Round<'_> {
-    /// Adds one worker's next leases.
+    /// One worker's next leases.
     pub(super) fn grant(
         &mut self,
         post: &mut Post,
+        fork_number: usize,
         warm_suite: Option<usize>,
-        leases: &mut Vec<Lease>,
-    ) {
-        let (roster, first) = (self.roster, leases.len());
+    ) -> Vec<Lease> {
+        let (roster, mut batch) = (self.roster, Vec::new());
         // Batches shrink towards the end, so that all workers finish together.
         let (backlog, workers) = (&self.progress.backlog, self.progress.crew.staying);
         let shares = 2 * workers;
         let most = BATCH_CLASSES.min(backlog.untouched / shares);
         let mut time_left_us = micros(BATCH_TIME).min(backlog.untouched_us / shares as i64);
-        let mut next = self.progress.backlog.take(roster, warm_suite, workers);
+        let constraints = &roster.constraints;
+        let held = post.held.iter().take_while(|_| constraints.has_locks());
+        let taker = Taker {
+            fork_number,
+            warm_suite,
+            locks_in_shift: (held
+                .flat_map(|it| constraints.locks_of(it.id().unit))
+                .copied())
+            .collect(),
+            workers,
+            now_ms: self.now_ms,
+        };
+        let mut next = self.progress.backlog.take(roster, &taker);
         while let Some(id) = next {
-            let lease = self.lease(id);
+            let mut lease = self.lease(id);
+            let suite = lease.suite;
+            lease.worker = Some(fork_number).filter(|_| roster.may_partition(suite));
             self.hold(post, &lease);
             time_left_us -= self.time_in_batch_us(id.unit);
-            let suite = lease.suite;
-            leases.push(lease);
+            batch.push(lease);
             let fits = |&unit: &u32| {
-                id.attempt == 1
-                    && leases.len() - first < most
-                    && self.time_in_batch_us(unit) <= time_left_us
+                id.attempt == 1 && batch.len() < most && self.time_in_batch_us(unit) <= time_left_us
             };
-            next = (self.progress.backlog.next_of(roster, suite).filter(fits))
-                .and_then(|_| self.progress.backlog.take_of(roster, suite));
+            let following = self.progress.backlog.next_for(roster, suite, fork_number);
+            next = (following.filter(fits))
+                .map(|_| self.progress.backlog.take_next(roster, suite, fork_number));
         }
+        self.extend_trail(&mut post.terms, fork_number, &batch);
+        batch
     }
 
     pub(super) fn lease(&self, id: LeaseId) -> Lease {
-        let (unit, plan) = (self.roster.unit(id.unit), &self.roster.plan);
+        let (roster, unit) = (self.roster, self.roster.unit(id.unit));
+        let followers = roster.constraints.followers(id.unit).iter();
+        let followers = Vec::from_iter(followers.map(|&it| roster.unit(it).class.clone()));
         let inquiry = (id.attempt > 1).then(|| &self.inquiries[&id.unit]);
-        let demand = inquiry.and_then(|it| it.demand(self.roster.rules(unit.suite)));
-        let (mode, alone) = demand.unwrap_or_else(|| self.first_mode(unit));
-        let collisions = [&plan.collisions, &self.progress.hints.collisions];
-        let avoid = collisions.iter().filter_map(|it| it.get(&unit.class.name));
+        let rules = roster.rules(unit.suite);
+        let (mode, alone) = match followers.is_empty() {
+            true => {
+                (inquiry.and_then(|it| it.demand(rules))).unwrap_or_else(|| self.first_mode(unit))
+            }
+            false => inquiry.map_or((Mode::Fresh, false), |it| it.chain_demand(rules)),
+        };
+        let collisions = [&roster.plan.collisions, &self.progress.hints.collisions];
+        let names = std::iter::once(unit.class)
+            .chain(&followers)
+            .map(|it| &it.name);
+        let avoid = names.flat_map(|name| collisions.iter().filter_map(|it| it.get(name)));
         let limit = unit.suite.timeout;
         Lease {
             id,
             suite: unit.suite_index,
             class: unit.class.clone(),
+            avoid: avoid.flatten().cloned().collect(),
+            followers,
+            worker: None,
             mode,
             alone: alone || inquiry.is_some_and(|it| it.is_suspect()),
-            avoid: avoid.flatten().cloned().collect(),
             timeout: inquiry.map_or(limit, |it| it.timeout(limit)),
-            is_brief: plan.brief_suites[unit.suite_index],
+            is_brief: roster.plan.brief_suites[unit.suite_index],
         }
     }
 
@@ -72,8 +99,9 @@ impl Round<'_> {
     fn first_mode(&self, unit: Unit) -> (Mode, bool) {
         let hints = &self.progress.hints;
         let streak = hints.streaks.get(&unit.suite_index).copied();
-        let is_likely_to_fail =
-            streak >= Some(BROKEN_STREAK) || unit.past.failed && !hints.has_mended;
+        // A fresh JVM is not observed, so `--changed` would have to run a mended class once more.
+        let is_unmended = unit.past.failed && !hints.has_mended && !unit.suite.observes;
+        let is_likely_to_fail = streak >= Some(BROKEN_STREAK) || is_unmended;
         match self.roster.job().isolation {
             Isolation::None => (Mode::Usual, false),
             _ if is_likely_to_fail => (Mode::Fresh, self.roster.rules(unit.suite).is_crowded),
@@ -84,6 +112,7 @@ impl Round<'_> {
 
     /// More than any batch has room for, unless the class is likely to be quick.
     fn time_in_batch_us(&self, unit: u32) -> i64 {
+        let is_bound = self.roster.constraints.binds(unit);
         let (unit, job) = (self.roster.unit(unit), self.roster.job());
         let shares_a_jvm = job.isolation != Isolation::Fork
             && !unit.past.retires
@@ -92,7 +121,7 @@ impl Round<'_> {
         let guess_us = pace_us.map(|&it| it.max(micros(BATCH_TIME) / BATCH_GUESSES));
         let time_us = unit.past.duration.map(micros).or(guess_us);
         // Under fail-fast, no class may be waiting on an agent when one fails.
-        let time_us = time_us.filter(|_| shares_a_jvm && !job.fail_fast);
+        let time_us = time_us.filter(|_| shares_a_jvm && !is_bound && !job.fail_fast);
         time_us.unwrap_or(micros(BATCH_TIME) + 1)
     }
 
@@ -103,11 +132,13 @@ impl Round<'_> {
             self.progress.started_at_ms = Some(self.now_ms);
             self.changes.waited_ms = Some(self.now_ms - self.progress.submitted_at_ms);
         }
-        let runs = 1 + match &lease.mode {
-            Mode::Usual | Mode::Fresh => 0,
-            Mode::After(predecessors) => predecessors.len(),
-            Mode::Beside(neighbours) => 3 * (1 + neighbours.len()),
-        };
+        let own = 1 + lease.followers.len();
+        let runs = own
+            + match &lease.mode {
+                Mode::Usual | Mode::Fresh => 0,
+                Mode::After(predecessors) => predecessors.len(),
+                Mode::Beside(_) => 3 * (own + lease.mode.company().len()),
+            };
         let limit = self.roster.unit(lease.id.unit).suite.timeout;
         let time = limit.map_or(Duration::MAX, |it| it.saturating_mul(runs as u32));
         let terms = &mut post.terms;

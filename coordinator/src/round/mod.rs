@@ -1,19 +1,22 @@
 //! Applies a batch of requests to one job. It does no I/O: the store locks the job, loads what the
 //! batch touches, and writes the [`Changes`] in the same transaction.
 
+mod chains;
 mod leasing;
 mod settling;
 mod shifts;
+mod surveys;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::time::Duration;
 
 use furrow_protocol::{
-    Course, Digest, Event, JobState, LeaseId, Orders, OutputFile, Report, Shift, ShiftEnd,
+    Course, Digest, Event, JobState, LeaseId, Orders, OutputFile, Report, Shift, ShiftEnd, Survey,
 };
 use serde::{Deserialize, Serialize};
 
 pub use self::settling::{AttemptRecord, Lesson};
+pub use self::surveys::{Draft, Surveying, Trail};
 use crate::inquiry::Inquiry;
 use crate::progress::Progress;
 use crate::roster::Roster;
@@ -80,6 +83,9 @@ pub struct Terms {
     /// When a class last began or ended, and how long after that heartbeats stop being enough.
     pub progress_at_ms: i64,
     pub patience_ms: i64,
+    /// By fork number.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub trails: BTreeMap<usize, Trail>,
 }
 
 /// An open lease: unit, attempt, and whether its class has begun.
@@ -112,6 +118,8 @@ pub struct Changes {
     pub lessons: BTreeMap<(String, String, String), Lesson>,
     pub collisions: Vec<(String, String)>,
     pub outputs: Vec<OutputFile>,
+    pub surveys: Vec<Survey>,
+    pub has_partitioned: bool,
     /// Agents whose shift ended.
     pub closed: Vec<i64>,
     /// Those of them that said so themselves.
@@ -142,6 +150,7 @@ impl Answer {
             _ => Orders {
                 leases: Vec::new(),
                 course: Course::Abort,
+                survey: None,
             },
         }
     }
@@ -178,7 +187,11 @@ impl Round<'_> {
                 units.extend(finished.filter(|it| it.attempt > 1));
             }
         }
-        units.extend(self.progress.backlog.again.iter().take(idle));
+        let backlog = &self.progress.backlog;
+        units.extend(backlog.again.iter().take(idle));
+        if idle > 0 {
+            units.extend(backlog.again_with_locks.iter().map(|(lease, _)| lease));
+        }
         units.into_iter().map(|it| it.unit).collect()
     }
 
@@ -249,10 +262,21 @@ impl Round<'_> {
     fn requeue(&mut self, lease: LeaseId, inquiry: Inquiry) {
         self.inquiries.insert(lease.unit, inquiry);
         self.changes.inquiries.insert(lease.unit);
-        self.progress.leased -= 1;
-        self.progress.backlog.again.push_back(LeaseId {
+        self.close_lease(lease);
+        let next = LeaseId {
             attempt: lease.attempt + 1,
             ..lease
-        });
+        };
+        let constraints = &self.roster.constraints;
+        let locks = (constraints.has_locks()).then(|| constraints.ids(self.lease(next).locks()));
+        match locks.filter(|it| !it.is_empty()) {
+            Some(locks) => self.progress.backlog.again_with_locks.push((next, locks)),
+            None => self.progress.backlog.again.push_back(next),
+        }
+    }
+
+    fn close_lease(&mut self, lease: LeaseId) {
+        self.progress.leased -= 1;
+        self.progress.backlog.locks.release(lease.unit);
     }
 }

@@ -37,21 +37,9 @@ pub struct Lesson {
     pub fresh_reason: Option<String>,
 }
 
-impl Round<'_> {
-    pub(super) fn settle(&mut self, agent: i64, completion: Completion) {
-        let Completion {
-            lease,
-            mode,
-            mut attempt,
-        } = completion;
-        let unit = self.roster.unit(lease.unit);
-        let retirement = attempt.retirement.take().filter(|_| mode == Mode::Usual);
-        if mode == Mode::Usual {
-            self.learn_from_shared_jvm(unit, &attempt, retirement.clone());
-        }
-        let record = AttemptRecord {
-            lease,
-            agent,
+impl AttemptRecord {
+    pub(super) fn of(lease: LeaseId, agent: i64, mode: &Mode, attempt: &Attempt) -> Self {
+        Self {
             mode: Some(match mode {
                 Mode::Usual => "usual",
                 Mode::Fresh => "fresh",
@@ -59,18 +47,14 @@ impl Round<'_> {
                 Mode::Beside(_) => "beside",
             }),
             ending: ending_word(&attempt.run),
-            verdict: None,
             time: Some((attempt.run.started, attempt.run.duration)),
             metrics: attempt.metrics,
-            retirement: retirement.map(|reason| self.roster.secrets.hidden(reason)),
-        };
-        let rules = self.roster.rules(unit.suite);
-        let step = self.take_inquiry(lease).advance(&mode, attempt, rules);
-        self.follow(step, record);
+            ..Self::abandoned(lease, agent)
+        }
     }
 
-    pub(super) fn abandon(&mut self, agent: i64, lease: LeaseId, reason: &str) {
-        let record = AttemptRecord {
+    pub(super) fn abandoned(lease: LeaseId, agent: i64) -> Self {
+        Self {
             lease,
             agent,
             mode: None,
@@ -79,32 +63,76 @@ impl Round<'_> {
             time: None,
             metrics: VmMetrics::default(),
             retirement: None,
+        }
+    }
+}
+
+impl Round<'_> {
+    pub(super) fn settle(&mut self, agent: i64, completion: Completion) {
+        if self.is_chain(completion.lease) {
+            return self.settle_chain(agent, completion);
+        }
+        let Completion {
+            lease,
+            mode,
+            mut attempt,
+            ..
+        } = completion;
+        let unit = self.roster.unit(lease.unit);
+        let retirement = attempt.retirement.take().filter(|_| mode == Mode::Usual);
+        if mode == Mode::Usual {
+            self.learn_from_shared_jvm(unit, &attempt, retirement.clone());
+        }
+        let record = AttemptRecord {
+            retirement: retirement.map(|reason| self.roster.secrets.hidden(reason)),
+            ..AttemptRecord::of(lease, agent, &mode, &attempt)
         };
-        let inquiry = self.take_inquiry(lease);
-        self.follow(inquiry.abandon(reason, time_of(self.now_ms)), record);
+        let rules = self.roster.rules(unit.suite);
+        let step = self.take_inquiry(lease).advance(&mode, attempt, rules);
+        self.follow(step, record);
+    }
+
+    pub(super) fn abandon(&mut self, agent: i64, lease: LeaseId, reason: &str) {
+        if self.is_chain(lease) {
+            return self.abandon_chain(agent, lease, reason);
+        }
+        let step = (self.take_inquiry(lease)).abandon(reason, time_of(self.now_ms));
+        self.follow(step, AttemptRecord::abandoned(lease, agent));
+    }
+
+    fn is_chain(&self, lease: LeaseId) -> bool {
+        !self.roster.constraints.followers(lease.unit).is_empty()
     }
 
     fn follow(&mut self, step: Step, mut record: AttemptRecord) {
-        let (lease, unit) = (record.lease, self.roster.unit(record.lease.unit));
+        let lease = record.lease;
         match step {
             Step::Again(inquiry) => self.requeue(lease, inquiry),
             Step::Confirm(inquiry, run) => {
-                self.tell(Event::Confirming(ClassResult {
-                    suite: unit.suite_index,
-                    class: unit.class.name.clone(),
-                    outcome: Outcome::Failed,
-                    run,
-                    finding: None,
-                }));
+                self.show_unconfirmed(lease.unit, run);
                 self.requeue(lease, inquiry);
             }
-            Step::Verdict(verdict) => record.verdict = Some(self.conclude(lease.unit, verdict)),
+            Step::Verdict(verdict) => {
+                self.close_lease(lease);
+                record.verdict = Some(self.conclude(lease.unit, verdict));
+            }
         }
         self.changes.attempts.push(record);
     }
 
+    pub(super) fn show_unconfirmed(&mut self, unit: u32, run: ClassRun) {
+        let unit = self.roster.unit(unit);
+        self.tell(Event::Confirming(ClassResult {
+            suite: unit.suite_index,
+            class: unit.class.name.clone(),
+            outcome: Outcome::Failed,
+            run,
+            finding: None,
+        }));
+    }
+
     /// Gives the word for the verdict.
-    fn conclude(&mut self, number: u32, verdict: Verdict) -> &'static str {
+    pub(super) fn conclude(&mut self, number: u32, verdict: Verdict) -> &'static str {
         let Verdict {
             outcome,
             run,
@@ -112,10 +140,13 @@ impl Round<'_> {
         } = verdict;
         let (unit, failed) = (self.roster.unit(number), outcome == Outcome::Failed);
         let (suite, class) = (unit.suite_index, unit.class.name.clone());
-        self.progress.leased -= 1;
         self.learn_from_verdict(unit, failed, &run);
         if run.tests.is_empty() && !failed {
-            self.tell(Event::NoTests { suite, class });
+            self.tell(Event::NoTests {
+                suite,
+                class,
+                inputs: run.inputs,
+            });
             return "empty";
         }
         if let Some(finding) = &finding {

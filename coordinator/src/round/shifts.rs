@@ -1,16 +1,20 @@
 //! Opens and closes shifts, and takes their reports.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
-use furrow_protocol::{Course, Event, Orders, Report, Shift, ShiftEnd, Trouble};
+use furrow_protocol::{
+    Course, Event, HEARTBEATS_PER_LEASE, Orders, Report, Shift, ShiftEnd, Trouble,
+};
 
 use super::{Answer, Applicant, Held, Post, Round, Terms};
 use crate::millis;
 
 /// What a shift gets, beyond its classes' time limits, to fetch files, start JVMs and send outputs.
 pub(super) const BASE_PATIENCE: Duration = Duration::from_secs(30 * 60);
-const HEARTBEATS_PER_LEASE: u32 = 5;
-const MAX_TROUBLE_BYTES: usize = 4096;
+const MAX_TEXT_BYTES: usize = 4096;
+/// For a whole job.
+const MAX_NOTICES: usize = 1000;
 
 impl Terms {
     pub fn shift(&self, job: i64, lease_time: Duration) -> Shift {
@@ -59,6 +63,7 @@ impl Round<'_> {
             leaving_since_ms: None,
             progress_at_ms: now_ms,
             patience_ms: millis(BASE_PATIENCE),
+            trails: BTreeMap::new(),
         };
         let shift = terms.shift(self.roster.id, self.lease_time);
         let post = Post {
@@ -92,6 +97,17 @@ impl Round<'_> {
                 self.settle(agent, completion);
             }
         }
+        for text in report.notices {
+            post.terms.progress_at_ms = self.now_ms;
+            if self.progress.notices < MAX_NOTICES {
+                self.progress.notices += 1;
+                let text = self.shown(text);
+                self.tell(Event::Notice { text });
+            }
+        }
+        if let Some(survey) = report.survey {
+            self.take_survey(survey);
+        }
 
         let is_unknown = |held: &Held| !report.holding.contains(&held.id());
         if report.is_leaving {
@@ -105,19 +121,32 @@ impl Round<'_> {
             // The reply that carried these was lost.
             let unknown = post.held.iter().filter(|it| is_unknown(it));
             leases.extend(unknown.map(|it| self.lease(it.id())));
-            let workers = post.terms.fork_numbers.len();
-            for &warm_suite in report.idle.iter().take(workers).skip(leases.len()) {
-                self.grant(post, warm_suite, &mut leases);
+            if !leases.is_empty() {
+                self.forget_survey_orders(post.terms.number);
+            }
+            let idle = report.idle.iter().take(post.terms.fork_numbers.len());
+            for (place, &warm_suite) in idle.enumerate().skip(leases.len()) {
+                let numbers = &post.terms.fork_numbers;
+                let named = report.idle_workers.get(place);
+                let worker = *(named.filter(|it| numbers.contains(it))).unwrap_or(&numbers[place]);
+                leases.extend(self.grant(post, worker, warm_suite));
             }
         }
-        if post.held.is_empty() && self.progress.backlog.len() == 0 {
+        // An agent's heartbeats, which name no idle worker, do not pass their answers on.
+        let survey =
+            (!report.idle.is_empty()).then(|| self.order_survey(post.terms.number, &leases));
+        if post.held.is_empty() && self.progress.backlog.ready(self.roster) == 0 {
             self.mark_leaving(&mut post.terms);
         }
         let course = match post.terms.leaving_since_ms {
             Some(_) => Course::Leave,
             None => Course::Continue,
         };
-        Orders { leases, course }
+        Orders {
+            leases,
+            course,
+            survey: survey.flatten(),
+        }
     }
 
     pub(super) fn end_shift(&mut self, agent: i64, post: Post, end: ShiftEnd) {
@@ -137,20 +166,16 @@ impl Round<'_> {
             );
             self.tell(Event::Notice { text });
         }
-        let shown = |text| {
-            let mut text = self.roster.secrets.hidden(text);
-            text.truncate(text.floor_char_boundary(MAX_TROUBLE_BYTES));
-            text
-        };
         let mut mishap = None;
         match end.trouble {
             Some(Trouble::Job(why)) => {
-                self.changes.ending = self.progress.troubles.refusal(agent, shown(why));
+                let why = self.shown(why);
+                self.changes.ending = self.progress.troubles.refusal(agent, why);
                 let name = &post.terms.agent_name;
                 let text = format!("agent {name} cannot run this job, and gets no more of it");
                 self.tell(Event::Notice { text });
             }
-            Some(Trouble::Host(why)) => mishap = Some(format!("failed: {}", shown(why))),
+            Some(Trouble::Host(why)) => mishap = Some(format!("failed: {}", self.shown(why))),
             None => {}
         }
         self.changes.returned.push(agent);
@@ -163,6 +188,11 @@ impl Round<'_> {
             && let Some(post) = self.posts.remove(&agent)
         {
             self.changes.expired_leases += post.held.len() as u64;
+            // Its JVMs may still run. An agent that hears nothing ends them before this is over.
+            let until_ms = self.now_ms + millis(self.lease_time);
+            for held in &post.held {
+                self.progress.backlog.locks.bar(held.id().unit, until_ms);
+            }
             self.close(agent, post, Some(lapse.to_owned()));
         }
         Answer::Nothing
@@ -176,10 +206,18 @@ impl Round<'_> {
         Answer::Nothing
     }
 
+    /// What an agent said, as it may be stored.
+    fn shown(&self, text: String) -> String {
+        let mut text = self.roster.secrets.hidden(text);
+        text.truncate(text.floor_char_boundary(MAX_TEXT_BYTES));
+        text
+    }
+
     fn mark_leaving(&mut self, terms: &mut Terms) {
         if terms.leaving_since_ms.is_none() {
             terms.leaving_since_ms = Some(self.now_ms);
             self.progress.crew.staying -= terms.fork_numbers.len();
+            self.progress.backlog.disown(&terms.fork_numbers);
         }
     }
 
@@ -188,7 +226,9 @@ impl Round<'_> {
         let crew = &mut self.progress.crew;
         crew.free_fork_numbers(&post.terms.fork_numbers);
         self.changes.closed.push(agent);
+        // After a mishap nobody else is asked, in case the survey was its cause.
         let Some(mishap) = mishap else {
+            self.forget_survey_orders(post.terms.number);
             post.held.into_iter().for_each(|held| self.release(held));
             return;
         };

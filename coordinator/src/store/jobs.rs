@@ -44,12 +44,7 @@ impl Store {
         .fetch_optional(&self.pool)
         .await?;
         let (submitter, submission, plan) = row.ok_or(Error::NotFound("job"))?;
-        Ok(Roster::new(
-            job,
-            submitter,
-            parse(&submission)?,
-            parse(&plan)?,
-        ))
+        Roster::new(job, submitter, parse(&submission)?, parse(&plan)?)
     }
 
     /// The units whose verdict is no failure.

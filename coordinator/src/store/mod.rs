@@ -5,6 +5,7 @@ mod agents;
 mod events;
 mod history;
 mod jobs;
+mod partitions;
 mod queue;
 mod records;
 mod retention;

@@ -6,7 +6,7 @@ use std::time::Duration;
 use furrow_protocol::{Digest, Event};
 use sqlx::{AnyConnection, query, query_as, query_scalar};
 
-use super::{Store, agents, events, history, json, parse, records, with_rows};
+use super::{Store, agents, events, history, json, parse, partitions, records, with_rows};
 use crate::fleet::Demand;
 use crate::progress::Progress;
 use crate::roster::Roster;
@@ -104,20 +104,25 @@ impl Store {
             changes: Changes::default(),
         };
         load_inquiries(&mut round, &requests, &mut transaction).await?;
+        partitions::load_layouts(&mut round, &mut transaction).await?;
         let answers = requests.into_iter().map(|it| round.apply(it)).collect();
 
         let (job, changes) = (roster.id, &round.changes);
         let last = &mut round.progress.last_sequence;
-        let events = roster.secrets.hidden_in(&changes.events);
+        let events = roster.storable(&changes.events);
         events::append(job, &events, last, &mut transaction).await?;
         agents::note_present(&changes.returned, &mut transaction).await?;
         records::add_results(&round, &events, &mut transaction).await?;
         history::learn(&roster.job().project, changes, &mut transaction).await?;
         match changes.ending {
             Some(_) => dequeue(job, &mut transaction).await?,
-            None => save(&round, &mut transaction).await?,
+            None => {
+                save_shifts(&round, &mut transaction).await?;
+                partitions::advance(&mut round, &mut transaction).await?;
+                save_progress(&round, &mut transaction).await?;
+            }
         }
-        if !changes.events.is_empty() {
+        if !round.changes.events.is_empty() {
             self.announce(job, &mut transaction).await?;
         }
         transaction.commit().await?;
@@ -236,7 +241,8 @@ async fn load_inquiries(
     Ok(())
 }
 
-async fn save(round: &Round<'_>, connection: &mut AnyConnection) -> Result<()> {
+/// Saves the inquiries too.
+async fn save_shifts(round: &Round<'_>, connection: &mut AnyConnection) -> Result<()> {
     let (job, changes) = (round.roster.id, &round.changes);
     let closed = Vec::from_iter(changes.closed.iter().map(|it| [it]));
     let close = "DELETE FROM shifts
@@ -278,10 +284,12 @@ async fn save(round: &Round<'_>, connection: &mut AnyConnection) -> Result<()> {
     let advance = "INSERT INTO inquiries (job_id, unit, inquiry)
         SELECT $1, CAST(value ->> 0 AS BIGINT), value ->> 1 FROM json_each($2) WHERE true
         ON CONFLICT (job_id, unit) DO UPDATE SET inquiry = excluded.inquiry";
-    with_rows(advance, job, &advanced, connection).await?;
+    with_rows(advance, job, &advanced, connection).await
+}
 
+async fn save_progress(round: &Round<'_>, connection: &mut AnyConnection) -> Result<()> {
     query("UPDATE queue SET demand = $2, progress = $3 WHERE job_id = $1")
-        .bind(job)
+        .bind(round.roster.id)
         .bind(json(&round.progress.demand(round.roster))?)
         .bind(json(&round.progress)?)
         .execute(connection)
@@ -294,6 +302,7 @@ pub(super) async fn dequeue(job: i64, connection: &mut AnyConnection) -> Result<
         "DELETE FROM queue WHERE job_id = $1",
         "DELETE FROM shifts WHERE job_id = $1",
         "DELETE FROM inquiries WHERE job_id = $1",
+        "DELETE FROM layouts WHERE job_id = $1",
     ] {
         query(sql).bind(job).execute(&mut *connection).await?;
     }

@@ -41,6 +41,7 @@ impl Store {
             "DELETE FROM job_specs WHERE job_id = $1",
             "DELETE FROM job_listings WHERE job_id = $1",
             "DELETE FROM job_outputs WHERE job_id = $1",
+            "DELETE FROM surveys WHERE job_id = $1",
             "DELETE FROM units WHERE job_id = $1",
             "DELETE FROM attempts WHERE job_id = $1",
             "DELETE FROM test_results WHERE job_id = $1",

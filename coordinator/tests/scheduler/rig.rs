@@ -225,6 +225,8 @@ pub fn run(lease: &Lease) -> Completion {
         ending: Ending::Completed,
         started: SystemTime::now(),
         output: Output::default(),
+        leads: Vec::new(),
+        inputs: None,
     };
     let attempt = Attempt {
         run,
@@ -238,6 +240,7 @@ pub fn run(lease: &Lease) -> Completion {
         lease: lease.id,
         mode: lease.mode.clone(),
         attempt,
+        followers: Vec::new(),
     }
 }
 

@@ -28,6 +28,21 @@ pub struct Job {
     /// Run classes that passed in a used JVM again in a fresh one, and compare.
     pub audit: bool,
     pub fail_fast: bool,
+    pub order: Order,
+}
+
+/// Which class runs when, and on which worker.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Order {
+    /// As `longest` until the class files are surveyed. Then classes that share dependences go to
+    /// one worker, foundations first.
+    #[default]
+    Dependence,
+    /// Classes that failed last time, then new ones, then the longest.
+    Longest,
+    /// Alphabetical, whatever earlier runs showed.
+    Name,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -68,6 +83,8 @@ pub struct Suite {
     pub reports_dir: Option<PathBuf>,
     /// Surefire's `reportNameSuffix`.
     pub report_suffix: Option<String>,
+    /// The results are wanted for `--changed`, so classes are observed even where that costs time.
+    pub observes: bool,
     /// Where in the launch's `jvm_args` the flags of `MAVEN_OPTS` belong, if the build runs these
     /// tests in Maven's own JVM and such flags were left out.
     #[serde(skip)]
@@ -144,6 +161,43 @@ pub struct TestClass {
     /// A test that matches one of these does not run.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub exclude: Vec<TestFilter>,
+    /// Classes of the same suite that must run before it, in the same JVM and without a reset.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub after: Vec<String>,
+    /// It does not run while another class has one of these.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub locks: Vec<Lock>,
+}
+
+/// Something that only one class may use at a time.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, ToSchema)]
+pub struct Lock {
+    pub name: String,
+    #[serde(default)]
+    pub scope: LockScope,
+}
+
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Deserialize,
+    ToSchema,
+)]
+#[serde(rename_all = "snake_case")]
+pub enum LockScope {
+    /// Each host has its own, as with a port. It holds across jobs.
+    #[default]
+    Host,
+    /// All the job's agents share one, as with a database.
+    Job,
 }
 
 /// Two Java regular expressions, each of which must match a whole name.
@@ -153,6 +207,14 @@ pub struct TestFilter {
     pub class: String,
     /// For the method's name on the Platform; for the test's name, such as `adds[0]`, elsewhere.
     pub method: String,
+}
+
+impl Job {
+    /// Whether any class must follow another, or has a lock.
+    pub fn has_constraints(&self) -> bool {
+        let mut classes = self.suites.iter().flat_map(|it| &it.classes);
+        classes.any(|it| !it.after.is_empty() || !it.locks.is_empty())
+    }
 }
 
 impl Launch {

@@ -1,12 +1,13 @@
 //! What an agent is asked to do, and what it answers.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use serde_with::{DurationMicroSeconds, serde_as};
 use utoipa::ToSchema;
 
-use crate::{ClassRun, TestClass};
+use crate::{ClassRun, Lock, TestClass};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
 pub struct LeaseId {
@@ -16,13 +17,19 @@ pub struct LeaseId {
     pub attempt: u32,
 }
 
-/// The right, and the duty, to run one class once.
+/// The right, and the duty, to run one class, or one chain of classes, once.
 #[serde_as]
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Lease {
     pub id: LeaseId,
     pub suite: usize,
     pub class: TestClass,
+    /// The rest of the class's chain, in order. A chain runs in one plain JVM of its own.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub followers: Vec<TestClass>,
+    /// The fork number of the worker whose lane it is from. Another takes it only rather than idle.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub worker: Option<usize>,
     pub mode: Mode,
     /// Nothing else of the job may run on the host meanwhile.
     pub alone: bool,
@@ -55,6 +62,9 @@ pub enum Mode {
 pub struct Neighbour {
     pub suite: usize,
     pub class: TestClass,
+    /// The rest of its chain.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub followers: Vec<TestClass>,
     /// Neighbours with the same worker ran one after another.
     pub worker: usize,
     /// How long it had been running when the other class began.
@@ -62,6 +72,28 @@ pub struct Neighbour {
     #[serde(rename = "head_start_us")]
     #[schema(value_type = u64)]
     pub head_start: Duration,
+}
+
+impl Lease {
+    /// Those of every class that it runs, the company of a replay included.
+    pub fn locks(&self) -> BTreeSet<&Lock> {
+        let own = std::iter::once(&self.class).chain(&self.followers);
+        let classes = own.chain(self.mode.company());
+        classes.flat_map(|it| &it.locks).collect()
+    }
+}
+
+impl Mode {
+    /// The classes that run only to restage a failure.
+    pub fn company(&self) -> Vec<&TestClass> {
+        match self {
+            Self::Usual | Self::Fresh => Vec::new(),
+            Self::After(classes) => classes.iter().collect(),
+            Self::Beside(neighbours) => (neighbours.iter())
+                .flat_map(|it| std::iter::once(&it.class).chain(&it.followers))
+                .collect(),
+        }
+    }
 }
 
 /// What came of a lease.

@@ -4,6 +4,7 @@
 //! [`Attempt`]s, and [`Event`]s come out.
 
 mod causes;
+mod chains;
 mod files;
 mod fleet;
 mod job;
@@ -15,6 +16,7 @@ mod submission;
 mod survey;
 
 pub use causes::*;
+pub use chains::*;
 pub use files::*;
 pub use fleet::*;
 pub use job::*;
@@ -26,4 +28,4 @@ pub use submission::*;
 pub use survey::*;
 
 /// An agent and its coordinator must have the same one.
-pub const PROTOCOL_VERSION: u32 = 1;
+pub const PROTOCOL_VERSION: u32 = 2;

@@ -9,7 +9,10 @@ use serde::{Deserialize, Serialize};
 use serde_with::{DurationMicroSeconds, serde_as};
 use utoipa::ToSchema;
 
-use crate::{Attempt, Lease, LeaseId, Mode, OutputFile, Submission, Usage};
+use crate::{Attempt, Lease, LeaseId, Mode, OutputFile, Submission, Survey, Usage};
+
+/// A shift expires once it has been silent for so many heartbeats.
+pub const HEARTBEATS_PER_LEASE: u32 = 5;
 
 /// A shift's coordinator, as the workers see it. Reports go one at a time.
 pub trait Link: Send + Sync + 'static {
@@ -63,6 +66,14 @@ pub struct Report {
     pub holding: Vec<LeaseId>,
     /// For each worker without a lease, the suite that it already has a JVM for.
     pub idle: Vec<Option<usize>>,
+    /// Those workers' fork numbers, in the same order. Without them, they are the shift's first.
+    pub idle_workers: Vec<usize>,
+    /// The answer to a [`SurveyOrder`].
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub survey: Option<Survey>,
+    /// What the user should know, such as that a class waits for a lock.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub notices: Vec<String>,
     /// It will start no more classes, and gives back the leases that it does not name.
     pub is_leaving: bool,
 }
@@ -73,6 +84,9 @@ pub struct Completion {
     /// As in the lease.
     pub mode: Mode,
     pub attempt: Attempt,
+    /// One for each of the lease's followers, in order.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub followers: Vec<Attempt>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
@@ -80,6 +94,16 @@ pub struct Orders {
     /// A worker may get several, if earlier runs showed them to be short.
     pub leases: Vec<Lease>,
     pub course: Course,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub survey: Option<SurveyOrder>,
+}
+
+/// Asks for a [`Survey`], to be made beside the tests. Nothing waits for it.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct SurveyOrder {
+    pub suite: usize,
+    /// The names of all the suite's classes, in its order.
+    pub classes: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]

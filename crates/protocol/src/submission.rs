@@ -28,6 +28,10 @@ pub struct Submission {
     pub priority: i32,
     /// Free text to find the job by, such as a branch or a build number.
     pub label: String,
+    /// A coordinator with an older protocol refuses the job, where it would otherwise pass over
+    /// what it does not know. A job with constraints should name 2.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub needs_protocol: Option<u32>,
 }
 
 impl Job {
