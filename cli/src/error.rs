@@ -32,6 +32,8 @@ pub enum Error {
     )]
     BuildLacksOutputs(furrow_build::Error),
     #[error(transparent)]
+    Deps(#[from] furrow_deps::Error),
+    #[error(transparent)]
     Agent(#[from] furrow_agent::Error),
     #[error(transparent)]
     Coordinator(#[from] furrow_coordinator::Error),
@@ -57,6 +59,7 @@ impl Error {
             | Self::Invalid(_)
             | Self::File { .. }
             | Self::NoTests(_)
+            | Self::Deps(_)
             | Self::Build(_) => Status::BadInput,
             Self::Agent(furrow_agent::Error::Start(_)) => Status::BadInput,
             Self::Farm(error) => error.status(),

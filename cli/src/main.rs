@@ -1,6 +1,5 @@
 //! The one binary.
 
-mod causes;
 mod changed;
 mod constraints;
 mod deps;
@@ -60,7 +59,7 @@ enum Command {
     /// An agent's confined child, which runs one job's JVMs
     #[command(hide = true)]
     Host,
-    /// A coordinator's child, which finds the tests in uploaded jars
+    /// A coordinator's child, which reads uploaded jars
     #[command(hide = true)]
     Scan,
 }

@@ -15,6 +15,7 @@ mod openapi;
 mod pace;
 mod problem;
 mod routes;
+mod sealed;
 mod server;
 mod tokens;
 
@@ -26,7 +27,7 @@ use rustix::process::{Resource, getrlimit, setrlimit};
 use tokio::signal::unix::{SignalKind, signal};
 
 pub use crate::arguments::Arguments;
-pub use crate::routes::bundle::scan;
+pub use crate::sealed::scan;
 pub use crate::server::Server;
 pub use crate::tokens::seed::Seeds;
 

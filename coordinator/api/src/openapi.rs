@@ -17,6 +17,7 @@ use crate::problem::PROBLEM_JSON;
     tags(
         (name = "jobs", description = "Submit jobs, follow them and fetch their results."),
         (name = "files", description = "Upload what a job needs, by SHA-256."),
+        (name = "dependence", description = "How classes depend on each other."),
         (name = "history", description = "Results across jobs."),
         (name = "fleet", description = "The agents, as an operator sees them."),
         (name = "tokens", description = "Who may do what."),

@@ -2,6 +2,7 @@
 
 mod agents;
 pub mod bundle;
+pub mod deps;
 mod events;
 mod files;
 mod fleet;
@@ -35,6 +36,7 @@ pub fn router(app: App, durations: HistogramVec) -> Router {
         .merge(events::routes())
         .merge(files::routes())
         .merge(bundle::routes())
+        .merge(deps::routes())
         .merge(reports::routes())
         .merge(history::routes())
         .merge(fleet::routes())

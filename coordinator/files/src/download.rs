@@ -43,6 +43,11 @@ impl Files {
     /// Listings and files of the job that the agent is on, each after its size.
     pub async fn fetch(&self, badge: &Badge, job: i64, digests: &[Digest]) -> Result<Download> {
         self.coordinator.check_shift(badge, job).await?;
+        self.inputs(job, digests).await
+    }
+
+    /// The same for the coordinator's own use.
+    pub async fn inputs(&self, job: i64, digests: &[Digest]) -> Result<Download> {
         let wanted = digests.iter().copied().collect();
         let found = self.rows.inputs(job, &wanted).await?;
         let mut pieces = Vec::new();

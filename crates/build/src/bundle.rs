@@ -8,7 +8,7 @@ use furrow_protocol::{Provider, TestClass};
 use crate::class_path::{choose_provider, select};
 use crate::jdk::Jdk;
 use crate::launcher::lacking_jars;
-use crate::scan::{JarChecker, Scan, newest_release};
+use crate::scan::{Scan, check_jars, newest_release};
 use crate::{Error, Options, Result, Selection};
 
 /// A whole class path of jars. It reads no other file than they name, and starts no program.
@@ -43,7 +43,7 @@ impl Bundle {
             ..Options::default()
         };
         let class_path = [&self.tests[..], &self.libraries].concat();
-        JarChecker::default().check(&class_path, &jdk)?;
+        check_jars(&class_path)?;
         let scan = Scan::open(&self.tests, &jdk)?;
         let libraries = ClassPath::open(&class_path, release, &RootCache::default());
         let provider = choose_provider(&libraries, &scan, &options)?;

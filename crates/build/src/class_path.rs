@@ -8,7 +8,7 @@ use furrow_protocol::{Framework, Launch, Provider, Suite, TestClass};
 
 use crate::jdk::{Jdk, locale_for};
 use crate::launcher::{JUPITER_API, PLATFORM_ENGINE, missing_platform_jars};
-use crate::scan::{JarChecker, Scan, check_class_versions};
+use crate::scan::{Scan, check_class_versions, check_jars};
 use crate::selection::{DEFAULT_EXCLUDES, DEFAULT_INCLUDES, Start};
 use crate::{Error, Options, Result, Selection};
 
@@ -63,7 +63,7 @@ pub fn from_class_path(
         Some(home) => Jdk::in_home(home, "--java-home")?,
         None => Jdk::from_environment()?,
     };
-    JarChecker::default().check(&class_path, &jdk)?;
+    check_jars(&class_path)?;
 
     let scan = Scan::open(&tests, &jdk)?;
     let libraries = ClassPath::open(&class_path, jdk.version, &RootCache::default());

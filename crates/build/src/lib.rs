@@ -17,7 +17,8 @@ pub use bundle::Bundle;
 pub use class_path::{from_class_path, split_class_path};
 pub use error::Error;
 pub use jdk::Jdk;
-pub use maven::{Maven, MavenKiller};
+pub use maven::{Compiled, Maven, MavenKiller};
+pub use scan::check_jars;
 pub use selection::Selection;
 
 /// For a class whose build sets no limit. A hang must end, but no sound class should meet this.

@@ -100,6 +100,7 @@ impl<'a> Scan<'a> {
                 name: binary_name(&host),
                 include: inclusions(selection, &host, &members),
                 exclude: exclusions(selection, &members, suites.contains(&host)),
+                ..TestClass::default()
             }
         });
         Ok(classes.collect())
@@ -199,18 +200,23 @@ pub(crate) struct JarChecker {
 }
 
 impl JarChecker {
-    pub fn check(&mut self, class_path: &[PathBuf], jdk: &Jdk) -> Result<()> {
+    pub fn check(&mut self, class_path: &[PathBuf]) -> Result<()> {
         for path in class_path {
             let is_jar = path
                 .extension()
                 .is_some_and(|extension| extension.eq_ignore_ascii_case("jar"));
             if is_jar && !self.sound.contains(path) {
-                Root::open(path, jdk.version)?;
+                Root::open(path, OLDEST_SUPPORTED)?;
                 self.sound.insert(path.clone());
             }
         }
         Ok(())
     }
+}
+
+/// Fails on a jar that is there and cannot be read.
+pub fn check_jars(class_path: &[PathBuf]) -> Result<()> {
+    JarChecker::default().check(class_path)
 }
 
 /// Checks the project's own classes. A library may hold newer ones that it never loads.

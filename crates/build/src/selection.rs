@@ -80,7 +80,7 @@ impl Selection {
     }
 
     /// Whether any test in the class with this internal name could run.
-    pub(crate) fn admits(&self, class: &str) -> bool {
+    pub fn admits(&self, class: &str) -> bool {
         let included = self.includes.is_empty() || self.includes.iter().any(|p| p.matches(class));
         included
             && !self

@@ -32,7 +32,7 @@ impl Sources {
         };
         for entry in launch.module_path.iter().chain(&launch.class_path) {
             let list = match entry.is_dir() {
-                true if entry.ends_with("test-classes") => &mut sources.tests,
+                true if is_mavens_test_folder(entry) => &mut sources.tests,
                 true => &mut sources.classes,
                 false if entry.with_file_name("").ends_with("target") => &mut sources.classes,
                 false => &mut sources.libraries,
@@ -66,15 +66,40 @@ impl Sources {
         self.tests = tests;
 
         if self.classes.is_empty() {
-            let packages = FxHashSet::from_iter(names.iter().map(|it| package_of(it)));
-            let is_own = |root: Root| {
-                let mut classes = root.class_names().filter(|it| is_type(it));
-                classes.any(|it| packages.contains(package_of(it)))
-            };
-            let own = (self.libraries).extract_if(.., |it| open(it).is_some_and(is_own));
-            self.classes.extend(own);
+            self.adopt_tested_jars(names.iter().map(String::as_str));
         }
         self
+    }
+
+    /// Moves the project out of `libraries`, which holds a class path less the known tests. It is
+    /// the folders; or else the jars that share a package with the tests; or, with no tests, all.
+    pub fn find_project(mut self) -> Self {
+        let has_tests = !self.tests.is_empty();
+        for folder in self.libraries.extract_if(.., |it| it.is_dir()) {
+            match !has_tests && is_mavens_test_folder(&folder) {
+                true => self.tests.push(folder),
+                false => self.classes.push(folder),
+            }
+        }
+        if self.classes.is_empty() && self.tests.is_empty() {
+            self.classes = take(&mut self.libraries);
+        } else if self.classes.is_empty() {
+            let roots = self.tests.iter();
+            let roots = Vec::from_iter(roots.flat_map(|it| Root::open(it, self.java_version)));
+            self.adopt_tested_jars(roots.iter().flat_map(Root::class_names));
+        }
+        self
+    }
+
+    /// Takes internal names.
+    fn adopt_tested_jars<'a>(&mut self, tests: impl Iterator<Item = &'a str>) {
+        let packages = FxHashSet::from_iter(tests.filter(|it| is_type(it)).map(package_of));
+        let is_tested = |root: Root| {
+            let mut classes = root.class_names().filter(|it| is_type(it));
+            classes.any(|it| packages.contains(package_of(it)))
+        };
+        let is_own = |jar: &mut PathBuf| Root::open(jar, self.java_version).is_ok_and(is_tested);
+        self.classes.extend(self.libraries.extract_if(.., is_own));
     }
 
     /// Takes the JDK of this `java` executable.
@@ -87,6 +112,10 @@ impl Sources {
 /// Whether a class file holds a class that can be loaded by this name.
 pub(crate) fn is_type(name: &str) -> bool {
     !name.ends_with("-info") && !name.starts_with("META-INF/")
+}
+
+fn is_mavens_test_folder(folder: &Path) -> bool {
+    folder.ends_with("test-classes")
 }
 
 fn package_of(class: &str) -> &str {

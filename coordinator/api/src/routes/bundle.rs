@@ -1,9 +1,8 @@
 //! A job from one multipart request with jars.
 
 mod fields;
-mod jars;
-mod scanner;
-mod sealed;
+pub mod jars;
+pub mod scanner;
 
 use std::collections::BTreeSet;
 
@@ -13,12 +12,12 @@ use furrow_coordinator::{Coordinator, Paging};
 use furrow_protocol::{
     AgentState, DOCKER_LABEL, Digest, Framework, Job, JobStatus, Launch, Submission, Suite,
 };
+use tokio::sync::Semaphore;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use self::fields::Fields;
 use self::jars::{Jars, ROOT};
-pub use self::scanner::scan;
 use self::scanner::{Found, Question};
 use super::files::form::Form;
 use super::jobs::accepted;
@@ -26,9 +25,11 @@ use crate::app::App;
 use crate::extract::{IdempotencyKey, JobOrigin};
 use crate::limits::MAX_PAGE_ITEMS;
 use crate::problem::Problem;
+use crate::sealed::{self, Task};
 
-const MAX_BYTES: u64 = 2 << 30;
-const MAX_PARTS: usize = 2000;
+static SCANS: Semaphore = Semaphore::const_new(2);
+pub const MAX_BYTES: u64 = 2 << 30;
+pub const MAX_PARTS: usize = 2000;
 
 pub fn routes() -> OpenApiRouter<App> {
     OpenApiRouter::new().routes(routes!(submit_bundle))
@@ -83,12 +84,16 @@ async fn submit_bundle(
         jdk: fields.jdk,
         offered: offered_jdks(&app.coordinator, &fields.require).await?,
     };
-    let found = sealed::ask(jars.folder(), &question).await?;
+    let turn = sealed::turn(&SCANS).await?;
+    let found = sealed::ask(jars.folder(), &Task::FindTests(question)).await?;
+    drop(turn);
+    let found = serde_json::from_slice(&found).map_err(Problem::internal)?;
+    let asked_jdk = fields.jdk;
     let mut submission = submission(fields, launch, found);
     submission.listings = vec![jars.upload(&app.files, origin.submitter).await?];
     // The JDK that is chosen for the caller depends on the fleet, which may change before a repeat.
     let mut asked = submission.clone();
-    asked.job.suites[0].launch.java_version = question.jdk.unwrap_or_default();
+    asked.job.suites[0].launch.java_version = asked_jdk.unwrap_or_default();
     let request = Digest::of(&serde_json::to_vec(&asked).map_err(Problem::internal)?);
     let submitted = app.coordinator.submit_derived(submission, origin, request);
     Ok(accepted(submitted.await?))
@@ -140,6 +145,7 @@ fn submission(fields: Fields, launch: Launch, found: Found) -> Submission {
     };
     let globs = fields.output.iter().map(String::as_str);
     Submission {
+        needs_protocol: None,
         job: Job {
             project: fields.project.unwrap_or(first_name),
             suites: vec![suite],

@@ -23,7 +23,7 @@ use crate::extract::{AgentBadge, Caller, JsonBody, Path, read_body};
 use crate::problem::Problem;
 
 const MAX_LOOKUPS: usize = 10_000;
-const MAX_FETCHES: usize = 1000;
+pub const MAX_FETCHES: usize = 1000;
 const MAX_BATCH_FILES: usize = 10_000;
 /// It leaves room for 32 MiB of files and their parts' headers.
 const MAX_BATCH_BYTES: u64 = 36 << 20;

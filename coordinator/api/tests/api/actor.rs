@@ -136,9 +136,12 @@ pub fn complete(lease: &Lease) -> Completion {
         started: SystemTime::now(),
         duration: Duration::from_millis(1),
         output: Output::default(),
+        leads: Vec::new(),
+        inputs: None,
     };
     Completion {
         lease: lease.id,
+        followers: Vec::new(),
         mode: lease.mode.clone(),
         attempt: Attempt {
             run,

@@ -6,6 +6,7 @@
 
 mod arg_line;
 mod command;
+mod compiled;
 mod launch;
 mod lifecycle;
 mod messages;
@@ -23,6 +24,7 @@ use furrow_protocol::Suite;
 use tempfile::TempDir;
 
 use self::command::{IDLE_GOAL, maven_command};
+pub use self::compiled::Compiled;
 use self::lifecycle::{Plan, is_after_test};
 use self::messages::{Artifact, Message, Reactor, Step};
 use self::parameters::{Parameters, Version};

@@ -53,7 +53,7 @@ impl Execution<'_> {
                 && parameters.test_classes_directory.exists())
         {
             parameters.refuse_unsupported(options)?;
-            jars.check(&self.found.class_path, &jdk)?;
+            jars.check(&self.found.class_path)?;
             for provider in self.providers(&scan)? {
                 let classes = scan.select(selection, provider)?;
                 if !classes.is_empty() {

@@ -29,9 +29,8 @@ pub struct Jars {
 
 impl Jars {
     pub async fn new(home: PathBuf) -> Result<Self, Problem> {
-        let folder = tokio::task::spawn_blocking(move || scratch::folder(&home)).await;
         Ok(Self {
-            folder: folder.map_err(Problem::internal)?.map_err(trouble)?,
+            folder: scratch::new_folder(home).await?,
             received: BTreeMap::new(),
         })
     }

@@ -1,15 +1,11 @@
-//! `furrow scan`: the child process that reads a bundle's jars, which are in its working folder.
+//! Finds the tests in a bundle's jars. It runs in the sealed child, in their folder.
 
 use std::collections::BTreeSet;
-use std::io;
 use std::path::PathBuf;
-use std::process::ExitCode;
 
 use furrow_build::Bundle;
 use furrow_protocol::{Provider, TestClass};
 use serde::{Deserialize, Serialize};
-
-use super::sealed;
 
 /// With no agent to go by, a job waits for one of these.
 const LONG_TERM_RELEASES: [u32; 3] = [17, 21, 25];
@@ -32,26 +28,7 @@ pub struct Found {
 }
 
 /// An error says what is wrong with the bundle.
-pub type Answer = Result<Found, String>;
-
-/// Reads a [`Question`] from standard input, and writes its [`Answer`] to standard output.
-pub fn scan() -> ExitCode {
-    let scanned = || -> Result<(), Box<dyn std::error::Error>> {
-        let question = serde_json::from_reader(io::stdin().lock())?;
-        sealed::confine()?;
-        let answer: Answer = answer(question);
-        Ok(serde_json::to_writer(io::stdout().lock(), &answer)?)
-    };
-    match scanned() {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) => {
-            eprintln!("cannot scan a bundle: {error}");
-            ExitCode::FAILURE
-        }
-    }
-}
-
-fn answer(question: Question) -> Answer {
+pub fn answer(question: Question) -> Result<Found, String> {
     let paths = |jars: &[String]| jars.iter().map(PathBuf::from).collect();
     let bundle = Bundle {
         tests: paths(&question.tests),

@@ -3,13 +3,18 @@
 use std::fs::{self, Permissions};
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use axum::http::StatusCode;
 use furrow_files::GRACE;
 use tempfile::TempDir;
 
 use crate::problem::Problem;
+
+pub async fn new_folder(home: PathBuf) -> Result<TempDir, Problem> {
+    let made = tokio::task::spawn_blocking(move || folder(&home)).await;
+    made.map_err(Problem::internal)?.map_err(trouble)
+}
 
 /// It is under `home`, since the system's temporary folder may be memory. This blocks.
 pub fn folder(home: &Path) -> io::Result<TempDir> {

@@ -1,41 +1,79 @@
 //! Keeps the reading of submitted jars away from the coordinator's secrets, memory and time.
 
 use std::error::Error;
-use std::io;
+use std::io::{self, BufWriter, Write};
 use std::path::Path;
-use std::process::Stdio;
+use std::process::{ExitCode, Stdio};
 use std::time::Duration;
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::process::{Child, Command};
-use tokio::sync::Semaphore;
+use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::timeout;
 
-use super::scanner::{Answer, Found, Question};
 use crate::limits::MAX_SUBMISSION_BYTES;
 use crate::problem::Problem;
+use crate::routes::bundle::scanner;
+use crate::routes::deps::analyst;
 
-static SCANS: Semaphore = Semaphore::const_new(2);
 const TIME_LIMIT: Duration = Duration::from_secs(60);
 const MEMORY_LIMIT_BYTES: u64 = 1 << 30;
+/// The child's exit status when its output says what is wrong with the request.
+const REFUSED: u8 = 2;
 
-/// Has a child process answer the question about the jars in the folder.
-pub async fn ask(folder: &Path, question: &Question) -> Result<Found, Problem> {
-    let turn = timeout(TIME_LIMIT, SCANS.acquire()).await;
-    let _turn = turn.map_err(|_| Problem::unavailable("too many bundles are being read"))?;
+#[derive(Serialize, Deserialize)]
+pub enum Task {
+    FindTests(scanner::Question),
+    Analyse(analyst::Request),
+}
+
+/// Waits for one of a limited number of places.
+pub async fn turn(places: &'static Semaphore) -> Result<SemaphorePermit<'static>, Problem> {
+    let turn = timeout(TIME_LIMIT, places.acquire()).await.ok();
+    (turn.and_then(Result::ok)).ok_or_else(|| Problem::unavailable("too many jars are being read"))
+}
+
+/// Has a child process do the task on the files in the folder, and gives its output.
+pub async fn ask(folder: &Path, task: &Task) -> Result<Vec<u8>, Problem> {
     let failed = |cause| Problem::unavailable(format!("cannot run the reader of jars: {cause}"));
     let child = start(folder).map_err(failed)?;
-    let Ok(answer) = timeout(TIME_LIMIT, converse(child, question)).await else {
+    let Ok(answer) = timeout(TIME_LIMIT, converse(child, task)).await else {
         let detail = format!("the jars could not be read within {TIME_LIMIT:?}");
         return Err(Problem::invalid(detail));
     };
-    let answer = answer.map_err(failed)?.ok_or_else(|| {
-        Problem::invalid("the jars could not be read within the limits on memory and size")
-    })?;
     // The coordinator's own paths mean nothing to the caller.
     let prefix = format!("{}/", folder.canonicalize().map_err(failed)?.display());
-    answer.map_err(|why| Problem::invalid(why.replace(&prefix, "")))
+    (answer.map_err(failed)?).map_err(|why| Problem::invalid(why.replace(&prefix, "")))
+}
+
+/// The child. It reads a [`Task`] from standard input, and answers on standard output.
+pub fn scan() -> ExitCode {
+    let work = || -> Result<ExitCode, Box<dyn Error>> {
+        let task = serde_json::from_reader(io::stdin().lock())?;
+        let out = &mut BufWriter::new(io::stdout().lock());
+        let done = match task {
+            Task::FindTests(question) => {
+                confine(None)?;
+                scanner::answer(question).map(|found| Ok(serde_json::to_writer(&mut *out, &found)?))
+            }
+            Task::Analyse(request) => {
+                confine(request.java_home.as_deref())?;
+                analyst::use_only_this_thread()?;
+                analyst::answer(request, out)
+            }
+        };
+        let status = match done {
+            Ok(written) => written.map(|()| ExitCode::SUCCESS),
+            Err(why) => write!(out, "{why}").map(|()| REFUSED.into()),
+        };
+        Ok(out.flush().and(status)?)
+    };
+    work().unwrap_or_else(|error| {
+        eprintln!("cannot read the jars: {error}");
+        ExitCode::FAILURE
+    })
 }
 
 fn start(folder: &Path) -> io::Result<Child> {
@@ -58,28 +96,35 @@ fn start(folder: &Path) -> io::Result<Child> {
         .spawn()
 }
 
-/// Gives nothing if the child met a limit.
-async fn converse(mut child: Child, question: &Question) -> io::Result<Option<Answer>> {
+/// The inner error says what is wrong with the request.
+async fn converse(mut child: Child, task: &Task) -> io::Result<Result<Vec<u8>, String>> {
     let mut input = child.stdin.take().expect("it is piped");
     let output = child.stdout.take().expect("it is piped");
-    input.write_all(&serde_json::to_vec(question)?).await?;
+    input.write_all(&serde_json::to_vec(task)?).await?;
     drop(input);
     let (mut output, mut answer) = (output.take(MAX_SUBMISSION_BYTES as u64), Vec::new());
     output.read_to_end(&mut answer).await?;
     if output.limit() == 0 {
-        return Ok(None);
+        let limit = MAX_SUBMISSION_BYTES >> 20;
+        return Ok(Err(format!("the answer is over the limit of {limit} MiB")));
     }
     let status = child.wait().await?;
     match status.code() {
-        Some(0) => Ok(Some(serde_json::from_slice(&answer)?)),
+        Some(0) => Ok(Ok(answer)),
+        Some(code) if code == i32::from(REFUSED) => {
+            Ok(Err(String::from_utf8_lossy(&answer).into()))
+        }
         // A failed allocation aborts, and a deep recursion does too.
-        None => Ok(None),
+        None => Ok(Err(
+            "the jars could not be read within the limits on memory and size".into(),
+        )),
         Some(_) => Err(io::Error::other(format!("it ended with {status}"))),
     }
 }
 
-/// From here on, this thread can read the working folder and write to its pipes, and little else.
-pub fn confine() -> Result<(), Box<dyn Error>> {
+/// From here on, this thread can read the working folder and the JDK, and write to its pipes, and
+/// little else.
+fn confine(java_home: Option<&Path>) -> Result<(), Box<dyn Error>> {
     for (resource, limit) in [
         (Resource::Data, MEMORY_LIMIT_BYTES),
         // It holds even if the coordinator has died.
@@ -93,26 +138,28 @@ pub fn confine() -> Result<(), Box<dyn Error>> {
         setrlimit(resource, Rlimit { current, maximum })?;
     }
     #[cfg(target_os = "linux")]
-    restrict_access(".".as_ref())?;
+    restrict_access([Path::new(".")].into_iter().chain(java_home))?;
     Ok(())
 }
 
 /// An older kernel enforces the part of this that it knows.
 #[cfg(target_os = "linux")]
-fn restrict_access(folder: &Path) -> Result<(), Box<dyn Error>> {
+fn restrict_access<'a>(folders: impl IntoIterator<Item = &'a Path>) -> Result<(), Box<dyn Error>> {
     use landlock::{
         ABI, Access, AccessFs, AccessNet, PathBeneath, PathFd, Ruleset, RulesetAttr,
         RulesetCreatedAttr, Scope,
     };
     let abi = ABI::V9;
-    let readable = PathBeneath::new(PathFd::new(folder)?, AccessFs::ReadFile | AccessFs::ReadDir);
-    Ruleset::default()
+    let mut rules = Ruleset::default()
         .handle_access(AccessFs::from_all(abi))?
         .handle_access(AccessNet::from_all(abi))?
         .scope(Scope::from_all(abi))?
-        .create()?
-        .add_rule(readable)?
-        .restrict_self()?;
+        .create()?;
+    for folder in folders {
+        let reading = AccessFs::ReadFile | AccessFs::ReadDir;
+        rules = rules.add_rule(PathBeneath::new(PathFd::new(folder)?, reading))?;
+    }
+    rules.restrict_self()?;
     Ok(())
 }
 
@@ -133,7 +180,7 @@ mod tests {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let address = listener.local_addr().unwrap();
         let confined = std::thread::spawn(move || {
-            restrict_access(&jars).unwrap();
+            restrict_access([jars.as_path()]).unwrap();
             let read = fs::read(jars.join("a.jar")).is_ok();
             let written = fs::write(jars.join("b.jar"), "b").is_ok();
             let reached = TcpStream::connect(address).is_ok();
