@@ -1,13 +1,245 @@
-//! Plant bugs, and measure the time to the first failure and who gets the blame.
+//! Plants bugs, and measures the time to the first failure and who gets the blame.
 
-use anyhow::Result;
+use std::fs;
+use std::path::PathBuf;
+use std::process::Command;
 
-use crate::Bench;
+use anyhow::{Context, Result, ensure};
+use serde::{Deserialize, Serialize};
+
+use crate::mutant::Mutant;
 use crate::project::Project;
+use crate::subject::Subject;
+use crate::verdicts::TIMED_OUT;
+use crate::{Bench, kept, process};
 
 #[derive(clap::Args)]
-pub struct Options {}
+pub struct Options {
+    /// How many bugs that tests find to plant in each project
+    #[arg(long, default_value_t = 20, value_name = "N")]
+    bugs: usize,
+    /// Chooses the bugs
+    #[arg(long, default_value_t = 1)]
+    seed: u64,
+    /// Leave out the two runs that time the first failure
+    #[arg(long)]
+    blame_only: bool,
+    /// Interrupt a run after this long, and judge the grouping of what has failed by then
+    #[arg(long, default_value_t = 40, value_name = "SECONDS")]
+    patience: u64,
+}
 
-pub fn run(_bench: &Bench, _projects: &[Project], _options: &Options) -> Result<bool> {
-    anyhow::bail!("not built")
+/// A class's time limit is this many times the slowest class's time, and some seconds more.
+const SLACK: f64 = 3.0;
+const FAILURE_LABELS: [&str; 4] = ["CONFIRMING", "FAIL", "CRASH", "TIMEOUT"];
+
+#[derive(Serialize, Deserialize)]
+struct Trial {
+    mutant: Mutant,
+    failed: Vec<String>,
+    causes: Vec<Cause>,
+    was_interrupted: bool,
+    /// Seconds to the first failure, in the default order and by name.
+    first_failure: Option<[f64; 2]>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Cause {
+    cause: String,
+    alternatives: Vec<String>,
+}
+
+#[derive(Deserialize)]
+struct Answer {
+    end: String,
+    causes: Vec<Cause>,
+    classes: Vec<crate::furrow::Class>,
+}
+
+struct Rig<'a> {
+    bench: &'a Bench,
+    subject: Subject<'a>,
+    options: &'a Options,
+    home: PathBuf,
+    /// The classes that pass without a bug.
+    selection: String,
+    class_seconds: u64,
+}
+
+pub fn run(bench: &Bench, projects: &[Project], options: &Options) -> Result<bool> {
+    let mut table = String::new();
+    let mut all = Vec::new();
+    for project in projects {
+        let trials = Rig::open(bench, project, options)?.trials()?;
+        table += &row(&project.name, &trials);
+        all.extend(trials);
+    }
+    println!(
+        "| Project | Bugs found | Interrupted | Faulty class leads | Or is an alternative \
+         | Leads if several classes fail | Mean first failure | By name | Median ratio |"
+    );
+    println!("{}|", "| --- ".repeat(9));
+    print!("{table}{}", row("All", &all));
+    Ok(true)
+}
+
+impl<'a> Rig<'a> {
+    fn open(bench: &'a Bench, project: &'a Project, options: &'a Options) -> Result<Self> {
+        let subject = Subject::open(bench, project)?;
+        let baseline = subject.baseline(bench)?;
+        let slowest = baseline.values().copied().fold(0.0, f64::max);
+        let paths = Vec::from_iter(baseline.keys().map(|it| it.replace('.', "/")));
+        Ok(Self {
+            home: subject.folder.join("causes-home"),
+            selection: paths.join(","),
+            class_seconds: (SLACK * (slowest + 1.0)).ceil() as u64,
+            bench,
+            subject,
+            options,
+        })
+    }
+
+    /// Those in which a test failed. Trials of earlier runs with the same options are not repeated.
+    fn trials(&self) -> Result<Vec<Trial>> {
+        let Options { bugs, seed, .. } = *self.options;
+        let kind = if self.options.blame_only {
+            "blame"
+        } else {
+            "causes"
+        };
+        let file =
+            (self.subject.folder).join(format!("{kind}-{seed}-{}.jsonl", self.bench.workers));
+        let mut earlier = kept::rows::<Trial>(&file)?.into_iter();
+        let mut found = Vec::new();
+        let mut is_warm = false;
+        for mutant in self.subject.mutants(seed)? {
+            if found.len() == bugs {
+                break;
+            }
+            let trial = match earlier.next() {
+                Some(trial) => trial,
+                None => {
+                    if !std::mem::replace(&mut is_warm, true) {
+                        let red = self.first_failure("name")?;
+                        ensure!(red.is_none(), "tests fail without a bug");
+                    }
+                    let trial = self
+                        .subject
+                        .with_mutant(&mutant, || self.try_out(&mutant))?;
+                    let blamed = trial.causes.first().map_or("nothing", |it| &it.cause);
+                    eprintln!("{mutant}: {} failed, {blamed} blamed", trial.failed.len());
+                    kept::append(&file, &trial)?;
+                    trial
+                }
+            };
+            ensure!(trial.mutant == mutant, "{} is out of date", file.display());
+            found.extend(Some(trial).filter(|it| !it.failed.is_empty()));
+        }
+        Ok(found)
+    }
+
+    fn try_out(&self, mutant: &Mutant) -> Result<Trial> {
+        let finished = self.furrow(&["--json"])?;
+        let json = String::from_iter(finished.lines.into_iter().map(|it| it.1));
+        let answer: Answer = serde_json::from_str(&json).with_context(|| {
+            format!("cannot read furrow's JSON: see {}", finished.log.display())
+        })?;
+        let failed = answer
+            .classes
+            .into_iter()
+            .filter(|it| it.outcome == "failed");
+        let failed = Vec::from_iter(failed.map(|it| it.name));
+        let mut first_failure = None;
+        if !failed.is_empty() && !self.options.blame_only {
+            let times = self
+                .first_failure("dependence")?
+                .zip(self.first_failure("name")?);
+            first_failure = times.map(<[f64; 2]>::from);
+        }
+        Ok(Trial {
+            mutant: mutant.clone(),
+            failed,
+            causes: answer.causes,
+            was_interrupted: answer.end == "interrupted",
+            first_failure,
+        })
+    }
+
+    /// From the command's start to the first line that shows a failure.
+    fn first_failure(&self, order: &str) -> Result<Option<f64>> {
+        let lines = self.furrow(&["--fail-fast", "--order", order])?.lines;
+        let is_failure = |line: &str| {
+            let label = line.split_whitespace().next();
+            label.is_some_and(|it| FAILURE_LABELS.contains(&it))
+        };
+        Ok(lines.iter().find(|it| is_failure(&it.1)).map(|it| it.0))
+    }
+
+    /// Runs with warm caches and no history.
+    fn furrow(&self, arguments: &[&str]) -> Result<process::Finished> {
+        fs::create_dir_all(&self.home)?;
+        process::remove_folder(&self.home.join("passes"))?;
+        for entry in fs::read_dir(&self.home)? {
+            let entry = entry?;
+            if entry.file_name().to_string_lossy().starts_with("furrow.db") {
+                fs::remove_file(entry.path())?;
+            }
+        }
+        let mut run = Command::new("timeout");
+        run.args([
+            "--foreground",
+            "--signal=INT",
+            &self.options.patience.to_string(),
+        ]);
+        run.arg(&self.bench.furrow).arg("run").args(arguments);
+        run.arg(format!("--workers={}", self.bench.workers));
+        run.arg(format!("--timeout={}s", self.class_seconds));
+        run.env("FURROW_HOME", &self.home);
+        let mut run = self.subject.furrow(run, &self.selection);
+        let finished = process::run(&mut run, &self.subject.folder.join("causes.log"))?;
+        let (status, log) = (finished.status, finished.log.display());
+        let is_result = matches!(status.code(), Some(0 | 1 | TIMED_OUT));
+        ensure!(is_result, "furrow ended with {status}: see {log}");
+        Ok(finished)
+    }
+}
+
+impl Trial {
+    /// A bug in a nested class counts for its top-level class.
+    fn is_faulty(&self, class: &str) -> bool {
+        self.mutant.class.split('$').next() == Some(class)
+    }
+
+    fn leads(&self) -> bool {
+        (self.causes.first()).is_some_and(|it| self.is_faulty(&it.cause))
+    }
+
+    fn is_named(&self) -> bool {
+        let mut alternatives = self.causes.iter().take(1).flat_map(|it| &it.alternatives);
+        self.leads() || alternatives.any(|it| self.is_faulty(it))
+    }
+}
+
+fn row(name: &str, trials: &[Trial]) -> String {
+    let share = |least_failed: usize, test: fn(&Trial) -> bool| {
+        let trials = trials.iter().filter(|it| it.failed.len() >= least_failed);
+        let (total, hits) = (trials.clone().count(), trials.filter(|it| test(it)).count());
+        format!("{hits} of {total} ({}%)", 100 * hits / total.max(1))
+    };
+    let times = Vec::from_iter(trials.iter().filter_map(|it| it.first_failure));
+    let mean = |order: usize| times.iter().map(|it| it[order]).sum::<f64>() / times.len() as f64;
+    let mut ratios = Vec::from_iter(times.iter().map(|it| it[0] / it[1]));
+    ratios.sort_by(f64::total_cmp);
+    let timing = match ratios.get(ratios.len() / 2) {
+        Some(median) => format!("{:.2} s | {:.2} s | {median:.2}", mean(0), mean(1)),
+        None => "| |".to_owned(),
+    };
+    format!(
+        "| {name} | {} | {} | {} | {} | {} | {timing} |\n",
+        trials.len(),
+        trials.iter().filter(|it| it.was_interrupted).count(),
+        share(1, Trial::leads),
+        share(1, Trial::is_named),
+        share(2, Trial::leads),
+    )
 }

@@ -3,7 +3,7 @@
 use furrow_protocol::Outcome;
 use serde::Serialize;
 
-use crate::ledger::{ClassId, FindingKind, Ledger, Stage, SuiteName};
+use crate::ledger::{self, ClassId, FindingKind, Ledger, Stage, SuiteName};
 use crate::summary::Summary;
 use crate::{End, Settings, Verdict, explain, text};
 
@@ -23,6 +23,7 @@ struct Run<'a> {
     peak_rss_bytes: Option<u64>,
     mean_code_bytes: Option<u64>,
     median_pause_seconds: Option<f64>,
+    causes: Vec<Cause<'a>>,
     classes: Vec<Class<'a>>,
     failures: Vec<Failure<'a>>,
     findings: Vec<Finding<'a>>,
@@ -46,6 +47,20 @@ struct Class<'a> {
     failed: usize,
     skipped: usize,
     seconds: f64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    skip_reason: Option<&'static str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    why: Option<&'a str>,
+}
+
+#[derive(Serialize)]
+struct Cause<'a> {
+    cause: &'a str,
+    reasons: &'a [String],
+    alternatives: &'a [&'a str],
+    failed: usize,
+    first: Failure<'a>,
+    classes: Vec<Name<'a>>,
 }
 
 #[derive(Serialize)]
@@ -82,8 +97,8 @@ struct Unfinished<'a> {
     stage: Stage,
 }
 
-pub fn run(summary: &Summary, settings: &Settings) -> String {
-    let ledger = summary.ledger;
+pub fn run(summary: &Summary) -> String {
+    let (ledger, settings) = (summary.ledger, summary.settings);
     let (tests, usage) = (ledger.test_tally(), ledger.usage());
     let (end, error) = match summary.end {
         End::Complete => ("complete", None),
@@ -110,6 +125,7 @@ pub fn run(summary: &Summary, settings: &Settings) -> String {
         peak_rss_bytes: usage.peak_rss_bytes,
         mean_code_bytes: None,
         median_pause_seconds: usage.median_pause.map(|pause| pause.as_secs_f64()),
+        causes: causes(summary),
         classes: classes(ledger),
         failures: failures(ledger, settings),
         findings: findings
@@ -151,6 +167,8 @@ fn classes(ledger: &Ledger) -> Vec<Class<'_>> {
             failed: class.tests.failed,
             skipped: class.tests.skipped,
             seconds: class.duration.as_secs_f64(),
+            skip_reason: class.is_unchanged.then_some("unchanged"),
+            why: ledger.reasons.get(id).map(String::as_str),
         })
         .collect()
 }
@@ -158,15 +176,37 @@ fn classes(ledger: &Ledger) -> Vec<Class<'_>> {
 fn failures<'a>(ledger: &'a Ledger, settings: &Settings) -> Vec<Failure<'a>> {
     (ledger.classes.iter())
         .flat_map(|(id, class)| class.failures.iter().map(move |failure| (id, failure)))
-        .map(|(id, failure)| Failure {
-            name: name(ledger, id),
+        .map(|(id, failure)| Failure::new(name(ledger, id), failure, settings))
+        .collect()
+}
+
+fn causes<'a>(summary: &'a Summary) -> Vec<Cause<'a>> {
+    let ledger = summary.ledger;
+    let causes = summary.causes.iter().map(|cause| {
+        let (id, first) = cause.members[0];
+        Cause {
+            cause: cause.class,
+            reasons: &cause.reasons,
+            alternatives: &cause.alternatives,
+            failed: cause.failed_tests(),
+            first: Failure::new(name(ledger, id), &first.failures[0], summary.settings),
+            classes: cause.members.iter().map(|it| name(ledger, it.0)).collect(),
+        }
+    });
+    causes.collect()
+}
+
+impl<'a> Failure<'a> {
+    fn new(name: Name<'a>, failure: &'a ledger::Failure, settings: &Settings) -> Self {
+        Self {
+            name,
             test_class: &failure.class,
             test: &failure.name,
             exception: &failure.kind,
             message: &failure.message,
             rerun: explain::rerun_command(settings, &failure.pattern),
-        })
-        .collect()
+        }
+    }
 }
 
 /// JSON lets some control characters stand raw in strings, but this may be read on a terminal.

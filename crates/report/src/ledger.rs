@@ -3,10 +3,15 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use furrow_protocol::{ClassResult, Ending, Finding, Outcome, Status, Suite, TestResult, Usage};
+use furrow_dependence::causes::failed_methods;
+use furrow_protocol::{
+    ClassResult, Ending, Finding, Lead, Outcome, Status, Suite, TestResult, Usage,
+};
 use serde::Serialize;
 
+use crate::evidence::Evidence;
 use crate::report_files::ReportFile;
+use crate::selection::Unchanged;
 use crate::theme::{Theme, Tone};
 use crate::{End, Verdict, explain, text};
 
@@ -29,9 +34,13 @@ pub struct Ledger {
     /// Classes that failed by their own fault.
     failed: usize,
     pub jobs: Vec<JobRecord>,
+    pub unchanged: Unchanged,
+    /// Why each top-level class runs under `--changed`.
+    pub reasons: BTreeMap<ClassId, String>,
+    pub evidence: Evidence,
 }
 
-#[derive(Serialize)]
+#[derive(PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct SuiteName {
     pub module: String,
     pub execution: String,
@@ -49,6 +58,12 @@ pub struct ClassRecord {
     pub tests: Tally,
     pub duration: Duration,
     pub failures: Vec<Failure>,
+    /// Only a class with failures has any.
+    pub leads: Vec<Lead>,
+    /// The test methods that the leads are for.
+    pub failed_methods: usize,
+    /// `--changed` left it out.
+    pub is_unchanged: bool,
 }
 
 pub struct Failure {
@@ -141,6 +156,15 @@ impl Tally {
     }
 }
 
+impl ClassId {
+    pub fn top_level(&self) -> Self {
+        Self {
+            suite: self.suite,
+            name: text::top_level(&self.name).to_owned(),
+        }
+    }
+}
+
 impl SuiteName {
     pub fn of(suite: &Suite) -> Self {
         Self {
@@ -161,7 +185,7 @@ impl SuiteName {
 impl Ledger {
     /// Adds the suite to a printable name, if the run has several.
     pub fn title(&self, theme: Theme, suite: usize, name: String) -> String {
-        if self.suites.len() < 2 {
+        if self.suites.iter().all(|it| *it == self.suites[0]) {
             return name;
         }
         match self.suites[suite].label() {
@@ -184,16 +208,15 @@ impl Ledger {
             self.findings
                 .push(FindingRecord::new(class.clone(), finding));
         }
-        let top_level = ClassId {
-            suite: class.suite,
-            name: text::top_level(&class.name).to_owned(),
-        };
-        let record = self.classes.entry(top_level).or_insert(ClassRecord {
-            outcome: Outcome::Skipped,
-            tests: Tally::default(),
-            duration: Duration::ZERO,
-            failures: Vec::new(),
-        });
+        if let (Outcome::Passed, Some(inputs)) = (result.outcome, &result.run.inputs) {
+            self.evidence.add_pass(inputs);
+        }
+        let record = self.entry(class);
+        let failed_methods = failed_methods(&result.run).len();
+        if result.outcome == Outcome::Failed && record.failures.is_empty() && failed_methods > 0 {
+            record.leads.clone_from(&result.run.leads);
+            record.failed_methods = failed_methods;
+        }
         if record.outcome == Outcome::Skipped || result.outcome == Outcome::Failed {
             record.outcome = result.outcome;
         }
@@ -207,6 +230,28 @@ impl Ledger {
         record
             .failures
             .extend(failures.map(|test| Failure::new(&class.name, test)));
+    }
+
+    /// A class counts as skipped until a result says otherwise.
+    pub fn entry(&mut self, class: &ClassId) -> &mut ClassRecord {
+        self.classes
+            .entry(class.top_level())
+            .or_insert(ClassRecord {
+                outcome: Outcome::Skipped,
+                tests: Tally::default(),
+                duration: Duration::ZERO,
+                failures: Vec::new(),
+                leads: Vec::new(),
+                failed_methods: 0,
+                is_unchanged: false,
+            })
+    }
+
+    /// Readies what the search for causes needs, if there is anything to explain.
+    pub fn close(&mut self) {
+        if self.failed > 0 {
+            self.evidence.count();
+        }
     }
 
     pub fn verdict(&self, end: &End) -> Verdict {

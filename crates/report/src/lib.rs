@@ -3,7 +3,9 @@
 //! A [`Reporter`] hears a run's events and gives its [`Verdict`]. It writes each class's report as
 //! the class ends and keeps only a few lines about it, so memory does not grow with tests' output.
 
+mod causes;
 mod class_view;
+mod evidence;
 mod explain;
 mod json;
 mod ledger;
@@ -12,6 +14,7 @@ mod progress;
 mod report_files;
 mod reporter;
 mod screen;
+mod selection;
 mod summary;
 mod text;
 mod theme;

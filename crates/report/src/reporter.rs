@@ -4,17 +4,18 @@ use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::time::{Duration, Instant};
 
-use furrow_protocol::{ClassResult, Event, Job, MAX_WORKERS, TestResult, Usage};
+use furrow_protocol::{ClassResult, Event, Job, MAX_WORKERS, Suite, TestClass, TestResult, Usage};
 
 use crate::class_view::{ClassView, Shown};
 use crate::ledger::{ClassId, JobRecord, Ledger, Stage, SuiteName, Unfinished};
 use crate::progress::Progress;
 use crate::report_files::{ReportFile, ReportFiles};
 use crate::screen::{self, Screen};
+use crate::selection::{self, Unchanged};
 use crate::summary::Summary;
 use crate::theme::{Theme, Tone};
 use crate::xml::Document;
-use crate::{End, Error, Result, Settings, Verdict, explain, json, text};
+use crate::{End, Error, Result, Settings, Verdict, causes, explain, json, text};
 
 /// Reports one run: any number of jobs in turn, with a build before and between them.
 pub struct Reporter {
@@ -31,6 +32,8 @@ pub struct Reporter {
     job: Option<OpenJob>,
     /// The open job's classes that have not ended.
     pending: BTreeMap<ClassId, Pending>,
+    /// Why classes of the next job run.
+    reasons: BTreeMap<SuiteName, BTreeMap<String, String>>,
 }
 
 struct OpenJob {
@@ -83,6 +86,7 @@ impl Reporter {
             files: ReportFiles::default(),
             job: None,
             pending: BTreeMap::new(),
+            reasons: BTreeMap::new(),
         }
     }
 
@@ -110,6 +114,62 @@ impl Reporter {
     pub fn note(&mut self, label: &str, note: &str) {
         let row = (self.screen.theme).row(Tone::Neutral, label, text::printable(note));
         self.screen.print(&row);
+    }
+
+    /// Reports classes that `--changed` leaves out, each with its number of tests when it last
+    /// passed. Call it between jobs.
+    pub fn unchanged(&mut self, suite: &Suite, classes: &[(String, usize)]) -> Result<()> {
+        if classes.is_empty() {
+            return Ok(());
+        }
+        self.end_job(Usage::default());
+        let (number, theme) = (self.ledger.suites.len(), self.screen.theme);
+        self.ledger.suites.push(SuiteName::of(suite));
+        let skipped = Unchanged {
+            classes: classes.len(),
+            tests: classes.iter().map(|it| it.1).sum(),
+        };
+        self.ledger.unchanged.classes += skipped.classes;
+        self.ledger.unchanged.tests += skipped.tests;
+        for (name, _) in classes {
+            let id = ClassId {
+                suite: number,
+                name: name.clone(),
+            };
+            self.ledger.entry(&id).is_unchanged = true;
+            if self.settings.verbose {
+                let title = self.ledger.class_title(theme, &id);
+                (self.screen).print(&theme.row(Tone::Warning, "UNCHANGED", title));
+            }
+        }
+        let named = classes.iter().map(|(name, _)| TestClass {
+            name: name.clone(),
+            ..TestClass::default()
+        });
+        let files = self.files.prepare(&[Suite {
+            classes: named.collect(),
+            reports_dir: suite.reports_dir.clone(),
+            report_suffix: suite.report_suffix.clone(),
+            ..Suite::default()
+        }])?;
+        for (file, (name, _)) in files.iter().flatten().zip(classes) {
+            let (tests, suffix) = ([selection::placeholder(name)], file.suffix.as_deref());
+            file.write(&Document::new(name, suffix, Duration::ZERO, &tests))?;
+        }
+        Ok(())
+    }
+
+    /// Says why `--changed` runs a class of the next job.
+    pub fn affected(&mut self, suite: &Suite, class: &str, why: &str) {
+        let reasons = self.reasons.entry(SuiteName::of(suite)).or_default();
+        reasons.insert(class.to_owned(), why.to_owned());
+    }
+
+    /// Takes the binary names of classes that have changed since the tests passed. A failure is
+    /// blamed on those sooner than on others.
+    pub fn changed_classes(&mut self, names: impl IntoIterator<Item = String>) {
+        let names = names.into_iter().map(|it| text::top_level(&it).to_owned());
+        self.ledger.evidence.background.changed.extend(names);
     }
 
     /// Removes the old reports of the job's classes.
@@ -148,6 +208,7 @@ impl Reporter {
             classes,
         });
         prepared?;
+        self.show_reasons();
 
         // A coordinator gives a job that sets no number the most that there can be.
         let workers = if job.workers == MAX_WORKERS {
@@ -169,6 +230,21 @@ impl Reporter {
         Ok(())
     }
 
+    fn show_reasons(&mut self) {
+        let (reasons, theme) = (std::mem::take(&mut self.reasons), self.screen.theme);
+        let mut titled = Vec::new();
+        for id in self.pending.keys() {
+            let of_suite = reasons.get(&self.ledger.suites[id.suite]);
+            if let Some(why) = of_suite.and_then(|it| it.get(&id.name)) {
+                titled.push((self.ledger.class_title(theme, id), why.as_str()));
+                self.ledger.reasons.insert(id.top_level(), why.clone());
+            }
+        }
+        if !titled.is_empty() {
+            (self.screen).print(&selection::reasons(theme, &titled, self.settings.verbose));
+        }
+    }
+
     pub fn event(&mut self, event: &Event) -> Result<()> {
         match event {
             Event::Planned { estimates } => self.plan(estimates),
@@ -179,7 +255,7 @@ impl Reporter {
             Event::Finished(result) => {
                 self.conclude(self.id(result.suite, &result.class)?, result)?
             }
-            Event::NoTests { suite, class } => {
+            Event::NoTests { suite, class, .. } => {
                 let id = self.id(*suite, class)?;
                 if let Some(pending) = self.pending.remove(&id) {
                     self.screen
@@ -235,8 +311,11 @@ impl Reporter {
         self.end_job(Usage::default());
         self.screen.show(None);
         let reported = self.report_unfinished(&end);
+        self.ledger.close();
         let summary = Summary {
             ledger: &self.ledger,
+            causes: causes::of(&self.ledger),
+            settings: &self.settings,
             end: &end,
             duration: match self.is_replay {
                 true => self.ledger.test_phase(),
@@ -246,7 +325,7 @@ impl Reporter {
         };
         self.screen.print(&summary.page(self.screen.theme));
         if self.settings.json {
-            screen::write_document(&mut self.json_out, &json::run(&summary, &self.settings))?;
+            screen::write_document(&mut self.json_out, &json::run(&summary))?;
         }
         reported.map(|()| self.ledger.verdict(&end))
     }

@@ -1,23 +1,27 @@
 //! The end of a run on the terminal. What matters most comes last, where the eye lands.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use crate::ledger::{Ledger, Stage};
+use crate::causes::Cause;
+use crate::ledger::{ClassId, ClassRecord, Ledger, Stage};
 use crate::theme::{Theme, Tone};
-use crate::{End, Verdict, explain, text};
+use crate::{End, Settings, Verdict, explain, text};
 
 const SLOWEST_CLASSES: usize = 5;
 /// A class that is quicker than this is not worth naming as slow.
 const SLOW_ENOUGH: Duration = Duration::from_millis(100);
 const RETIREMENT_REASONS: usize = 5;
 const FAILURES_PER_CLASS: usize = 5;
+const FAILURES_PER_CAUSE: usize = 8;
 /// The most failures, findings or running classes that are listed.
 const LIST_LENGTH: usize = 50;
 
 pub struct Summary<'a> {
     pub ledger: &'a Ledger,
+    pub causes: Vec<Cause<'a>>,
+    pub settings: &'a Settings,
     pub end: &'a End,
     /// Of the whole run.
     pub duration: Duration,
@@ -52,6 +56,7 @@ impl Summary<'_> {
             self.findings(theme),
             self.failures(theme),
             self.unfinished(theme),
+            ledger.unchanged.row(theme),
             self.totals(theme),
         ]
         .concat()
@@ -117,9 +122,9 @@ impl Summary<'_> {
         for (reason, classes) in groups.iter().take(RETIREMENT_REASONS) {
             let text = format_args!("{}× {reason}", classes.len());
             page += &theme.row(Tone::Neutral, std::mem::take(&mut label), text);
-            page += &detail(theme, &format!("after {}", text::some_of(classes)));
+            page += &theme.detail(&format!("after {}", text::some_of(classes)));
         }
-        page + &rest(theme, groups.len(), RETIREMENT_REASONS, "more reason")
+        page + &theme.rest(groups.len(), RETIREMENT_REASONS, "more reason")
     }
 
     fn findings(&self, theme: Theme) -> String {
@@ -130,33 +135,67 @@ impl Summary<'_> {
                 "NOTE",
                 self.ledger.class_title(theme, &finding.class),
             );
-            page += &detail(theme, &finding.description);
+            page += &theme.detail(&finding.description);
         }
-        page + &rest(theme, self.ledger.findings.len(), LIST_LENGTH, "more note")
+        page + &theme.rest(self.ledger.findings.len(), LIST_LENGTH, "more note")
     }
 
+    /// Those that share a cause come first, under it.
     fn failures(&self, theme: Theme) -> String {
-        let failures = self.ledger.classes.iter().flat_map(|(id, class)| {
-            class
-                .failures
-                .iter()
-                .take(FAILURES_PER_CLASS)
-                .map(|failure| (id.suite, failure))
+        let shared = self.causes.iter().filter(|it| it.members.len() > 1);
+        let mut page: String = shared.clone().map(|it| self.cause(theme, it)).collect();
+        let grouped = BTreeSet::from_iter(shared.flat_map(|it| &it.members).map(|it| it.0));
+        let others = (self.ledger.classes.iter())
+            .filter(|(id, class)| class.tests.failed > 0 && !grouped.contains(id));
+        let others = Vec::from_iter(others);
+        if !page.is_empty() && !others.is_empty() {
+            let classes = text::count(others.len(), "failed class");
+            let row = format_args!("{classes} with no cause in common with another");
+            page += &theme.row(Tone::Bad, "OTHER", row);
+        }
+        page + &self.failure_list(theme, &others, FAILURES_PER_CLASS, LIST_LENGTH)
+    }
+
+    fn cause(&self, theme: Theme, cause: &Cause) -> String {
+        let row = format!(
+            "{} is the likeliest cause of {} in {}",
+            text::line(cause.class),
+            text::count(cause.failed_tests(), "failure"),
+            text::count(cause.members.len(), "class"),
+        );
+        let mut page = theme.row(Tone::Bad, "CAUSE", row);
+        page += &theme.detail(&format!("why: {}", cause.reasons.join("; ")));
+        if !cause.alternatives.is_empty() {
+            page += &theme.detail(&format!("or else: {}", text::some_of(&cause.alternatives)));
+        }
+        let first = &cause.members[0].1.failures[0];
+        let command = explain::rerun_command(self.settings, &first.pattern);
+        page += &theme.detail(&format!("start with: {command}"));
+        let per_class = (FAILURES_PER_CAUSE / cause.members.len()).max(1);
+        page + &self.failure_list(theme, &cause.members, per_class, FAILURES_PER_CAUSE)
+    }
+
+    fn failure_list(
+        &self,
+        theme: Theme,
+        classes: &[(&ClassId, &ClassRecord)],
+        per_class: usize,
+        in_all: usize,
+    ) -> String {
+        let failures = classes.iter().flat_map(|(id, class)| {
+            let failures = class.failures.iter().take(per_class);
+            failures.map(|failure| (id.suite, failure))
         });
         let mut listed = 0;
         let mut page = String::new();
-        for (suite, failure) in failures.take(LIST_LENGTH) {
+        for (suite, failure) in failures.take(in_all) {
             let name = explain::test_name(&failure.class, &failure.name);
             page += &theme.row(Tone::Bad, "FAIL", self.ledger.title(theme, suite, name));
-            page += &detail(theme, &explain::headline(&failure.kind, &failure.message));
+            page += &theme.detail(&explain::headline(&failure.kind, &failure.message));
             listed += 1;
         }
-        page + &rest(
-            theme,
-            self.ledger.test_tally().failed,
-            listed,
-            "more failure",
-        )
+        let total = classes.iter().map(|it| it.1.tests.failed).sum();
+        page + &theme.rest(total, listed, "more failure")
     }
 
     fn unfinished(&self, theme: Theme) -> String {
@@ -171,11 +210,11 @@ impl Summary<'_> {
             };
             page += &theme.row(Tone::Warning, "STOPPED", format_args!("{title} {state}"));
         }
-        page += &rest(theme, running.len(), LIST_LENGTH, "more class");
+        page += &theme.rest(running.len(), LIST_LENGTH, "more class");
         if !waiting.is_empty() {
             let names: Vec<_> = waiting.iter().map(|class| &class.class.name).collect();
             page += &theme.row(Tone::Warning, "NOT RUN", text::count(names.len(), "class"));
-            page += &detail(theme, &text::some_of(&names));
+            page += &theme.detail(&text::some_of(&names));
         }
         page
     }
@@ -211,25 +250,5 @@ impl Summary<'_> {
             End::Aborted(_) => ": stopped by an error",
         };
         page + &theme.row(tone, label, text)
-    }
-}
-
-/// A line that belongs to the one above it.
-fn detail(theme: Theme, text: &str) -> String {
-    match text {
-        "" => String::new(),
-        _ => theme.row(Tone::Faint, "", format_args!("  {text}")),
-    }
-}
-
-/// Counts what a list left out.
-fn rest(theme: Theme, total: usize, listed: usize, noun: &str) -> String {
-    match total.saturating_sub(listed) {
-        0 => String::new(),
-        rest => theme.row(
-            Tone::Faint,
-            "",
-            format_args!("… and {}", text::count(rest, noun)),
-        ),
     }
 }

@@ -6,6 +6,7 @@ use std::time::Duration;
 use console::Style;
 
 use crate::ledger::Tally;
+use crate::text;
 
 /// Labels end at this column.
 pub const LABEL_WIDTH: usize = 10;
@@ -46,6 +47,25 @@ impl Theme {
     pub fn timed_row(self, tone: Tone, label: &str, time: Duration, text: impl Display) -> String {
         let time = time.as_secs_f64();
         self.row(tone, label, format_args!("[{time:>7.3}s] {text}"))
+    }
+
+    /// A line that belongs to the one above it.
+    pub fn detail(self, text: &str) -> String {
+        match text {
+            "" => String::new(),
+            _ => self.row(Tone::Faint, "", format_args!("  {text}")),
+        }
+    }
+
+    /// Counts what a list left out.
+    pub fn rest(self, total: usize, listed: usize, noun: &str) -> String {
+        match total.saturating_sub(listed) {
+            0 => String::new(),
+            rest => {
+                let rest = text::count(rest, noun);
+                self.row(Tone::Faint, "", format_args!("… and {rest}"))
+            }
+        }
     }
 
     /// Such as `3 passed, 1 failed`. Zeros are left out.

@@ -103,8 +103,7 @@ pub fn job(suites: Vec<Suite>) -> Job {
         suites,
         isolation: Isolation::Reset,
         workers: 2,
-        audit: false,
-        fail_fast: false,
+        ..Job::default()
     }
 }
 
@@ -162,6 +161,8 @@ pub fn result(class: &str, tests: Vec<TestResult>, ending: Ending) -> ClassResul
         started: SystemTime::UNIX_EPOCH,
         duration: Duration::from_millis(25),
         output: Output::default(),
+        leads: Vec::new(),
+        inputs: None,
     };
     ClassResult {
         suite: 0,

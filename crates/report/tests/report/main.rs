@@ -1,6 +1,7 @@
 //! Feeds events to a reporter and reads what it printed and wrote.
 
 mod any_text;
+mod causes;
 mod files;
 mod harness;
 mod terminal;

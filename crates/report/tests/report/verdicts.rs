@@ -21,6 +21,7 @@ fn only_a_run_that_accounts_for_every_class_passes() {
     let empty = |name: &str| Event::NoTests {
         suite: 0,
         class: name.into(),
+        inputs: None,
     };
     let lost = Event::Finished(result(
         "B",

@@ -1,1 +1,0 @@
-//! Groups failures by cause.
