@@ -2,7 +2,8 @@
 //!
 //! An [`Inspector`] reads class files where the tests ran, and gives each failed class its leads.
 //! [`group`] needs no class files, so it can run anywhere. It asks of each method how likely a
-//! fault there is to fail just the tests that failed. All odds here are natural logarithms.
+//! fault there is to fail just the tests that failed. All odds here are natural logarithms. The
+//! constants of these modules were fitted to bugs planted in jsoup, Joda-Time and Commons DbUtils.
 
 mod calls;
 mod leads;
@@ -20,11 +21,11 @@ pub use leads::{Inspector, failed_methods};
 
 const MOST_GROUPS: usize = 20;
 /// How much less likely two faults are than one.
-const ANOTHER_FAULT: f32 = 6.0;
+const ANOTHER_FAULT: f32 = 2.0;
 /// How much likelier a fault is in a class that has changed.
 const CHANGED: f32 = 12.0;
 /// The weight of a class's failures grows with this power of their number, since they are alike.
-const CROWD: f32 = 0.5;
+const CROWD: f32 = 0.3;
 /// Nor are those of different classes independent, so each class counts for this much.
 const INDEPENDENCE: f32 = 0.7;
 /// How fast a method's odds fall as fewer tests fail than it exposes, and as more do.
@@ -32,10 +33,8 @@ const TOO_FEW: f32 = 1.2;
 const TOO_MANY: f32 = 0.6;
 /// How fast they fall with the classes that ran it and passed.
 const ALIBI: f32 = 0.5;
-const ALIBI_CROWD: f32 = 0.7;
-const ALIBI_SCALE: f32 = 1.0;
-const EXPOSED: f32 = 1.0;
-const SHARPNESS: f32 = 1.0;
+/// That grows with this power of the failed classes: a fault that many notice is hard to miss.
+const ALIBI_CROWD: f32 = 1.5;
 const RIVALS: usize = 3;
 /// How much less likely than the cause a rival may be.
 const RIVAL_ODDS: f32 = 3.0;
@@ -120,7 +119,7 @@ fn theories<'a>(failed: &[FailedClass<'a>], background: &Background) -> Theories
             let is_changed = background.changed.contains(&lead.class);
             lead.suspects.iter().map(move |suspect| {
                 let theory = Theory::new(suspect, is_changed, background);
-                let fit = weight * (whole(suspect.nearness) - EXPOSED * theory.exposure);
+                let fit = weight * (whole(suspect.nearness) - theory.exposure);
                 let alone = theory.odds_of(1, tests) + fit;
                 (lead, suspect.id, theory, fit, alone)
             })
@@ -151,11 +150,7 @@ fn likeliest<'a>(theories: &Theories<'a>) -> Option<Group<'a>> {
     let classes = theories.iter().filter_map(|(&class, methods)| {
         let odds = Vec::from_iter(methods.values().map(Theory::odds));
         let (_, best) = (odds.iter().zip(methods.values())).max_by(|a, b| a.0.total_cmp(b.0))?;
-        Some((
-            class,
-            log_sum(odds.iter().map(|it| it * SHARPNESS)) / SHARPNESS,
-            best,
-        ))
+        Some((class, log_sum(odds.iter().copied()), best))
     });
     let mut ranked = Vec::from_iter(classes);
     ranked.sort_by(|a, b| b.1.total_cmp(&a.1));
@@ -197,8 +192,7 @@ impl Theory<'_> {
     fn odds_of(&self, classes: usize, tests: usize) -> f32 {
         let excess = (tests.max(1) as f32).ln() - self.exposure;
         let classes = classes as f32;
-        let alibis =
-            ALIBI * classes.powf(ALIBI_CROWD) * (ALIBI_SCALE * self.alibis / classes).ln_1p();
+        let alibis = ALIBI * classes.powf(ALIBI_CROWD) * (self.alibis / classes).ln_1p();
         self.prior - (excess * TOO_MANY).max(-excess * TOO_FEW) - alibis
     }
 }

@@ -20,7 +20,7 @@ const SAMPLED_FAILURES: usize = 6;
 const NAMED: Cost = 60;
 const MOST_FRAMES: usize = 40;
 /// How much likelier than the test's other code the method is that threw, as a cost.
-const THROWN: Cost = 25;
+const THROWN: Cost = 15;
 /// The cost of the method that called it, and then of each further frame.
 const CALLER: Cost = 10;
 const CALLER_STEP: Cost = 3;
@@ -28,7 +28,7 @@ const CALLER_STEP: Cost = 3;
 const UNSEEN_TESTS: f32 = 0.7;
 /// The chance of a fault grows with these powers of a method's size and of the number of its tests.
 const SIZE: f32 = 0.8;
-const EXPOSURE: f32 = 0.2;
+const EXPOSURE: f32 = 0.3;
 /// How much less likely a fault is in the tests' own helpers, as a logarithm.
 const HELPER: f32 = 3.0;
 

@@ -5,12 +5,12 @@ use rustc_hash::FxHashMap;
 use super::calls::{Call, Calls, Cost, Role, Target};
 
 /// What costs this much counts as out of reach.
-pub const FAR: Cost = 70;
+pub const FAR: Cost = 100;
 /// For a virtual call of a method whose class the test is not seen to instantiate.
-const NO_INSTANCE: Cost = 25;
+const NO_INSTANCE: Cost = 15;
 const FIXTURE: Cost = 5;
 /// For a call from a test to a class that the test's class is not named after.
-const OTHER_CLASS: Cost = 5;
+const OTHER_CLASS: Cost = 8;
 /// For a call from a test to a method that the test is not named after.
 const OTHER_METHOD: Cost = 5;
 /// For any method outside the classes that the test's class is named after, and their ancestors.
