@@ -1,58 +1,128 @@
-//! Rewrites classes for one JVM as it loads them. The other end is `Transformer` in `jvm/reset`.
+//! Rewrites classes for one JVM as it loads them, and hears what its tests use. The other end is
+//! `Transformer` in `jvm/reset`.
 //!
-//! A request is a kind, the hook sites if it is for a hooked class, and the class file. Everything
-//! is in the format of Java's `DataOutputStream`.
+//! A request is a kind and its fields, in the format of Java's `DataOutputStream`.
 
 use std::collections::HashMap;
 use std::io::{self, BufReader, Read, Write};
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
+use furrow_changes::{Observer, Sight, Trace, World};
 use furrow_reset::{Doubt, HookSite, Loader, Rewriter, Rewritten, add_hooks};
+
+use crate::home::ARCHIVES;
+
+const FROM_APPLICATION: u8 = 0;
+const FROM_OTHER_LOADER: u8 = 1;
+const HOOKED: u8 = 2;
+const SIGHT: u8 = 3;
 
 /// The size of the runtime's table of flags.
 const MAX_NUMBERS: usize = 1 << 17;
 const MAX_CLASS_BYTES: u64 = 64 << 20;
 
-/// Holds a JVM's rewriter, which changes if the JVM was started before its classes came.
+/// Where the encoded inputs of the class that has just ended wait for its result.
+pub type Tray = Arc<Mutex<Option<String>>>;
+
+/// What serves a JVM. Its rewriter changes if the JVM was started before its classes came.
 #[derive(Clone)]
-pub struct Desk(Arc<Mutex<Arc<Rewriter>>>);
+pub struct Desk {
+    rewriter: Arc<Mutex<Arc<Rewriter>>>,
+    /// If not, the JVM is only observed.
+    pub resets: bool,
+    working_dir: PathBuf,
+    /// The folders of furrow's own jars, which are no input of a test's.
+    own_folders: [PathBuf; 2],
+}
 
 impl Desk {
-    pub fn new(rewriter: Arc<Rewriter>) -> Self {
-        Self(Arc::new(Mutex::new(rewriter)))
+    pub fn new(rewriter: Arc<Rewriter>, resets: bool, working_dir: &Path, home: &Path) -> Self {
+        let home = home.canonicalize().unwrap_or_else(|_| home.to_owned());
+        Self {
+            rewriter: Arc::new(Mutex::new(rewriter)),
+            resets,
+            working_dir: working_dir.to_owned(),
+            own_folders: ["jars", ARCHIVES].map(|it| home.join(it)),
+        }
     }
 
     pub fn replace(&self, rewriter: Arc<Rewriter>) {
-        *self.0.lock().expect("no panic while locked") = rewriter;
+        *self.rewriter.lock().expect("no panic while locked") = rewriter;
     }
 
     pub fn rewriter(&self) -> Arc<Rewriter> {
-        self.0.lock().expect("no panic while locked").clone()
+        self.rewriter.lock().expect("no panic while locked").clone()
+    }
+
+    fn world(&self, rewriter: &Rewriter) -> World {
+        World::new(rewriter.class_path(), &self.working_dir)
     }
 }
 
 /// Returns when the JVM closes its end.
-pub fn serve(requests: impl Read, mut replies: impl Write, desk: &Desk) -> io::Result<()> {
+pub fn serve(
+    requests: impl Read,
+    mut replies: impl Write,
+    desk: &Desk,
+    tray: &Tray,
+) -> io::Result<()> {
     let mut requests = Requests(BufReader::with_capacity(1 << 16, requests));
     let mut numbers = Numbers::default();
+    let mut rewriter = desk.rewriter();
+    let mut observer = Observer::new(desk.world(&rewriter));
     loop {
-        let rewritten = match requests.take()? {
-            [0] => desk
-                .rewriter()
-                .rewrite(&requests.class()?, Loader::Application),
-            [1] => desk.rewriter().rewrite(&requests.class()?, Loader::Other),
-            _ => {
+        let [kind] = requests.take()?;
+        if !Arc::ptr_eq(&rewriter, &desk.rewriter()) {
+            rewriter = desk.rewriter();
+            observer.move_to(desk.world(&rewriter));
+        }
+        let rewrite = |class: &[u8], loader| match desk.resets {
+            true => rewriter.rewrite(class, loader),
+            false => Rewritten::default(),
+        };
+        let (mut reply, class) = match kind {
+            FROM_APPLICATION => {
+                let offered = requests.bytes()?;
+                let (reply, class) = numbers.reply(rewrite(&offered, Loader::Application));
+                (reply, observer.load(&offered, class.as_deref()).or(class))
+            }
+            FROM_OTHER_LOADER => numbers.reply(rewrite(&requests.bytes()?, Loader::Other)),
+            HOOKED => {
                 let sites = requests.sites()?;
-                match add_hooks(&requests.class()?, &sites) {
+                numbers.reply(match add_hooks(&requests.bytes()?, &sites) {
                     Ok(bytes) => Rewritten {
                         bytes,
                         ..Rewritten::default()
                     },
-                    Err(error) => distrusted(format!("cannot add hooks to a class: {error}")),
+                    Err(error) => {
+                        let reason = "ran in a JVM that could not be hooked".to_owned();
+                        observer.see(Sight::Unobservable(reason), true);
+                        distrusted(format!("cannot add hooks to a class: {error}"))
+                    }
+                })
+            }
+            SIGHT => {
+                let ([kind, lasts], subject) = (requests.take()?, requests.text()?);
+                let mut own = desk.own_folders.iter();
+                if !own.any(|it| Path::new(&subject).starts_with(it)) {
+                    observer.see(Sight::new(kind, subject), lasts != 0);
                 }
+                replies.write_all(&[0])?;
+                continue;
+            }
+            _ => {
+                let inputs = observer.finish(&requests.trace()?).encode();
+                *tray.lock().expect("no panic while locked") = Some(inputs);
+                replies.write_all(&[0])?;
+                continue;
             }
         };
-        replies.write_all(&numbers.reply(rewritten))?;
+        let class = class.unwrap_or_default();
+        reply.extend((observer.probes() as u32).to_be_bytes());
+        reply.extend(count(&class));
+        reply.extend(class);
+        replies.write_all(&reply)?;
     }
 }
 
@@ -73,7 +143,7 @@ impl<R: Read> Requests<R> {
         Ok(bytes)
     }
 
-    fn bytes(&mut self, length: u64) -> io::Result<Vec<u8>> {
+    fn exactly(&mut self, length: u64) -> io::Result<Vec<u8>> {
         if length > MAX_CLASS_BYTES {
             return Err(io::ErrorKind::InvalidData.into());
         }
@@ -82,9 +152,27 @@ impl<R: Read> Requests<R> {
         Ok(bytes)
     }
 
-    fn class(&mut self) -> io::Result<Vec<u8>> {
+    fn bytes(&mut self) -> io::Result<Vec<u8>> {
         let length = u32::from_be_bytes(self.take()?);
-        self.bytes(length.into())
+        self.exactly(length.into())
+    }
+
+    fn text(&mut self) -> io::Result<String> {
+        Ok(String::from_utf8_lossy(&self.bytes()?).into_owned())
+    }
+
+    fn texts(&mut self) -> io::Result<Vec<String>> {
+        let count = u32::from_be_bytes(self.take()?);
+        (0..count).map(|_| self.text()).collect()
+    }
+
+    fn trace(&mut self) -> io::Result<Trace> {
+        Ok(Trace {
+            hits: self.bytes()?,
+            sought: self.texts()?,
+            inspected: self.texts()?,
+            read_line_numbers: self.take()? != [0],
+        })
     }
 
     fn sites(&mut self) -> io::Result<Vec<HookSite>> {
@@ -93,7 +181,7 @@ impl<R: Read> Requests<R> {
             let hook = u16::from_be_bytes(self.take()?);
             let on_return = self.take()? != [0];
             let length = u16::from_be_bytes(self.take()?);
-            let method = String::from_utf8_lossy(&self.bytes(length.into())?).into_owned();
+            let method = String::from_utf8_lossy(&self.exactly(length.into())?).into_owned();
             Ok(HookSite {
                 hook,
                 method,
@@ -112,7 +200,8 @@ struct Numbers {
 }
 
 impl Numbers {
-    fn reply(&mut self, mut rewritten: Rewritten) -> Vec<u8> {
+    /// Gives the start of the reply, and the class with its numbers filled in.
+    fn reply(&mut self, mut rewritten: Rewritten) -> (Vec<u8>, Option<Vec<u8>>) {
         let parents = rewritten.statics.as_ref().map_or(0, |it| it.parents.len());
         if self.known.len() + rewritten.relocations.len() + parents >= MAX_NUMBERS {
             rewritten = distrusted(format!(
@@ -158,9 +247,7 @@ impl Numbers {
             put_text(&mut reply, &name.replace('/', "."));
         }
         reply.extend(facts);
-        reply.extend(count(&class));
-        reply.extend(class);
-        reply
+        (reply, Some(class).filter(|it| !it.is_empty()))
     }
 
     fn number(&mut self, class: String) -> [u8; 4] {

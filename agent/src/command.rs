@@ -11,6 +11,7 @@ use command_fds::CommandFdExt;
 use furrow_protocol::{FORK_NUMBER, Framework, Launch};
 use tokio::net::unix::pipe::Sender;
 
+use crate::class_service::{Desk, Tray};
 use crate::pipe::Inflow;
 use crate::wire;
 
@@ -22,6 +23,7 @@ pub struct JavaCommand<'a> {
     /// What goes before the project's class path.
     pub own_class_path: Vec<PathBuf>,
     resets: bool,
+    tray: Option<Tray>,
 }
 
 /// A command that is ready to start, and the ends of its pipes that stay here.
@@ -29,6 +31,8 @@ pub struct Prepared {
     pub command: Command,
     pub pipes: Pipes,
     pub resets: bool,
+    /// Present if the JVM is observed.
+    pub tray: Option<Tray>,
     pub setup: Vec<u8>,
 }
 
@@ -48,6 +52,7 @@ impl<'a> JavaCommand<'a> {
             command: Command::new(&launch.java),
             own_class_path: vec![runner_jar.to_owned()],
             resets: false,
+            tray: None,
         }
     }
 
@@ -56,18 +61,26 @@ impl<'a> JavaCommand<'a> {
     }
 
     /// The jar must be on the boot class path too. Gives the class service's two pipes.
-    pub fn add_reset_agent(&mut self, jar: &Path) -> io::Result<(io::PipeReader, io::PipeWriter)> {
+    pub fn add_agent(
+        &mut self,
+        jar: &Path,
+        desk: &Desk,
+        tray: Tray,
+    ) -> io::Result<(io::PipeReader, io::PipeWriter)> {
         let (requests, jvm_requests) = io::pipe()?;
         let (jvm_replies, replies) = io::pipe()?;
         let pipes = [jvm_requests.into(), jvm_replies.into()].map(|it| self.inherit(it));
-        self.add_flags([
-            format!("-javaagent:{}={}", jar.display(), pipes.join(",")),
-            // Code that earlier classes made hot would otherwise throw without message or trace.
-            "-XX:-OmitStackTraceInFastThrow".to_owned(),
-            // Earlier classes take up some heap, so what follows a shortage here means nothing.
-            "-XX:+ExitOnOutOfMemoryError".to_owned(),
-        ]);
-        self.resets = true;
+        (self.resets, self.tray) = (desk.resets, Some(tray));
+        let (jar, pipes) = (jar.display(), pipes.join(","));
+        self.add_flags([format!("-javaagent:{jar}={pipes},{}", self.resets)]);
+        if self.resets {
+            self.add_flags([
+                // Code that earlier classes made hot would otherwise throw without message or trace.
+                "-XX:-OmitStackTraceInFastThrow".to_owned(),
+                // Earlier classes take up some heap, so what follows a shortage here means nothing.
+                "-XX:+ExitOnOutOfMemoryError".to_owned(),
+            ]);
+        }
         Ok((requests, replies))
     }
 
@@ -87,6 +100,7 @@ impl<'a> JavaCommand<'a> {
             mut command,
             fork_number,
             resets,
+            tray,
             ..
         } = self;
         let expand = |text: &str| with_number(text, fork_number);
@@ -118,7 +132,13 @@ impl<'a> JavaCommand<'a> {
                 stderr,
             },
             resets,
-            setup: setup(launch, framework, fork_number, resets),
+            setup: setup(
+                launch,
+                framework,
+                fork_number,
+                tray.is_some().then_some(resets),
+            ),
+            tray,
         })
     }
 
@@ -148,8 +168,13 @@ impl<'a> JavaCommand<'a> {
     }
 }
 
-/// The first thing to tell the runner.
-pub fn setup(launch: &Launch, framework: &Framework, fork_number: usize, resets: bool) -> Vec<u8> {
+/// The first thing to tell the runner. `resets` is absent if the JVM lacks furrow's Java agent.
+pub fn setup(
+    launch: &Launch,
+    framework: &Framework,
+    fork_number: usize,
+    resets: Option<bool>,
+) -> Vec<u8> {
     let mut properties = BTreeMap::from([("java.class.path".to_owned(), join(&launch.class_path))]);
     for (key, value) in &launch.properties {
         properties.insert(key.clone(), with_number(value, fork_number));

@@ -16,6 +16,7 @@ use tokio::time::timeout;
 
 use crate::Error;
 use crate::capture::Capture;
+use crate::class_service::Tray;
 use crate::command::{Pipes, Prepared};
 use crate::deadline::Deadline;
 use crate::gauge::Gauge;
@@ -42,6 +43,7 @@ pub struct Jvm {
     group: ProcessGroup,
     pipes: Pipes,
     resets: bool,
+    tray: Option<Tray>,
     /// The first command, until it is sent.
     setup: Option<Vec<u8>>,
     meter: Arc<Meter>,
@@ -61,6 +63,7 @@ impl Jvm {
             mut command,
             pipes,
             resets,
+            tray,
             setup,
         } = prepared;
         let group = ProcessGroup::new().map_err(Error::host("start a process"))?;
@@ -79,6 +82,7 @@ impl Jvm {
             group,
             pipes,
             resets,
+            tray,
             setup: Some(setup),
             meter,
         })
@@ -164,6 +168,8 @@ impl Jvm {
         }
         end.pause.inspect(|&pause| self.meter.note_pause(pause));
         let mut run = recorder.finish(ending);
+        let inputs = |tray: &Tray| tray.lock().expect("no panic while locked").take();
+        run.inputs = self.tray.as_ref().and_then(inputs);
         if run.failures().next().is_some() && deadline.stalled() {
             let reason = "the host was suspended while the class ran".to_owned();
             run.ending = Ending::Lost { reason };

@@ -11,7 +11,7 @@ use furrow_reset::{Rewriter, is_kept_agent};
 use tokio::sync::mpsc;
 
 use crate::archive::Archive;
-use crate::class_service::Desk;
+use crate::class_service::{Desk, Tray};
 use crate::command::{JavaCommand, users_flags};
 use crate::home::{Home, REWRITTEN};
 use crate::host::{Meter, jvms_that_fit};
@@ -22,6 +22,8 @@ use crate::{Error, class_service};
 const CLASSES_WORTH_AN_ARCHIVE: usize = 10;
 /// For each worker.
 const CLASSES_WORTH_A_SPARE: usize = 10;
+/// The Java agent's hooks are written for the JDK's classes from this release on.
+const FIRST_OBSERVED_JAVA: u32 = 17;
 
 /// What decides whether one JVM can stand in for another.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -135,9 +137,22 @@ impl Launcher {
         self.start_at(desk, kind, fork_number)
     }
 
-    /// What a JVM of the suite needs, if it is to be reset.
+    /// What a JVM of the suite needs, if it is to be reset or observed.
     pub fn desk(&self, suite: usize) -> Option<Desk> {
-        (self.isolation(suite).0 == Isolation::Reset).then(|| Desk::new(self.rewriter(suite)))
+        let resets = self.isolation(suite).0 == Isolation::Reset;
+        let working_dir = &self.job.suites[suite].launch.working_dir;
+        let desk = || Desk::new(self.rewriter(suite), resets, working_dir, &self.home.dir);
+        self.observes(suite).then(desk)
+    }
+
+    /// Observing needs the Java agent, which slows a JVM's start. A reset has that anyway.
+    pub fn observes(&self, suite: usize) -> bool {
+        let asked = &self.job.suites[suite];
+        match self.isolation(suite).0 {
+            Isolation::Reset => true,
+            Isolation::Fork => asked.observes && asked.launch.java_version >= FIRST_OBSERVED_JAVA,
+            Isolation::None => false,
+        }
     }
 
     pub fn start_at(
@@ -215,10 +230,11 @@ impl Launcher {
         }
         if let Some(desk) = desk {
             let home = self.home.clone();
-            let (requests, replies) = command.add_reset_agent(&self.reset_jar)?;
+            let tray = Tray::default();
+            let (requests, replies) = command.add_agent(&self.reset_jar, &desk, tray.clone())?;
             // The runtime waits for such a task as it shuts down, so the cache is saved before the exit.
             tokio::task::spawn_blocking(move || {
-                let _until_closed = class_service::serve(requests, replies, &desk);
+                let _until_closed = class_service::serve(requests, replies, &desk, &tray);
                 // Without the cache the next run is only slower.
                 let _ = desk
                     .rewriter()

@@ -111,6 +111,8 @@ impl Recorder {
             started: self.started.0,
             duration: self.started.1.elapsed(),
             output: self.streams.into_output(),
+            leads: Vec::new(),
+            inputs: None,
         }
     }
 

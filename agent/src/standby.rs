@@ -101,6 +101,7 @@ impl Standby {
         let fits = |&suite: &usize| {
             starts_alike(&old.job.suites[was].launch, &heir.job.suites[suite].launch)
                 && old.isolation(was).0 == heir.isolation(suite).0
+                && old.observes(was) == heir.observes(suite)
                 // An archive's jar would hide a class of JUnit's that the project has since replaced.
                 && old.archive(was).map(|it| &it.jar) == heir.archive(suite).map(|it| &it.jar)
         };
@@ -119,7 +120,7 @@ impl Standby {
             true => self.jvms.remove(&fork_number)?,
             false => self.jvms.pop_first()?.1,
         };
-        let resets = self.desk.is_some();
+        let resets = self.desk.as_ref().map(|it| it.resets);
         jvm.replace_setup(setup(&suite.launch, &suite.framework, fork_number, resets));
         Some((self.kind, jvm))
     }

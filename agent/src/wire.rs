@@ -12,12 +12,12 @@ use furrow_protocol::{Framework, Problem, Provider, Status, TestClass, TestFilte
 const MAX_RECORD_BYTES: usize = 1 << 20;
 
 pub fn setup(
-    resets: bool,
+    resets: Option<bool>,
     assertions: bool,
     properties: &BTreeMap<String, String>,
     framework: &Framework,
 ) -> Vec<u8> {
-    let mut out = vec![resets.into(), assertions.into()];
+    let mut out = Vec::from([resets.is_some(), resets == Some(true), assertions].map(u8::from));
     put_map(&mut out, properties);
     put_text(
         &mut out,

@@ -10,6 +10,7 @@ use furrow_protocol::{ClassKey, Event, Job, JobStatus, Outcome, Suite};
 use furrow_report::{End, Reporter, Verdict};
 use tokio::runtime::Runtime;
 
+use crate::changed::{Choice, Ledger, Recording};
 use crate::error::{Error, Status};
 use crate::farm::{self, Access, FarmRun, Parcel};
 use crate::interrupt::Interrupt;
@@ -29,38 +30,59 @@ pub fn run(mut arguments: RunArguments, access: Access) -> Result<Status, Error>
     let _inside = runtime.enter();
     let interrupt = Interrupt::listen().map_err(Error::Runtime)?;
 
-    let product = loaded.and_then(|()| {
-        let run = Run {
-            arguments: &arguments,
-            home: settings::home()?,
-            runtime: &runtime,
-            interrupt: &interrupt,
-            reporter: &mut reporter,
-        };
-        run.all_batches(access)
-    });
+    let product = loaded
+        .and_then(|()| Run::new(&arguments, &runtime, &interrupt, &mut reporter))
+        .and_then(|run| run.all_batches(access));
+    let is_excused = matches!(product, Ok(Product::NothingLeft));
     let ended = match product {
         Ok(Product::Results(end)) => Ok(end),
+        Ok(Product::NothingLeft) => Ok(End::Complete),
         Err(error) => Err(error),
         Ok(product) => {
             drop(reporter);
             match product {
-                Product::Listing(suites) => furrow_report::list(&suites, arguments.json)?,
+                Product::Listing(it) => furrow_report::list(&it.job.suites, arguments.json)?,
                 Product::DryRun(parcel) => farm::print_parcel(*parcel, arguments.json)?,
                 Product::Detached(job) => farm::print_id(&job, arguments.json)?,
-                Product::Results(_) => {}
+                Product::Results(_) | Product::NothingLeft => {}
             }
             return Ok(Status::Passed);
         }
     };
-    if prints_no_results && !arguments.json {
-        return match ended {
+    let status = if prints_no_results && !arguments.json {
+        match ended {
             _ if interrupt.has_come() => Ok(Status::Interrupted),
             Ok(_) => Err(Error::NoTests(why_no_tests(&arguments))),
             Err(error) => Err(error),
-        };
+        }
+    } else {
+        conclude(reporter, ended, &interrupt, || why_no_tests(&arguments))
+    };
+    match status {
+        Err(Error::NoTests(_)) if is_excused => Ok(Status::Passed),
+        status => status,
     }
-    conclude(reporter, ended, &interrupt, || why_no_tests(&arguments))
+}
+
+/// What `--list` lists.
+pub struct Selection {
+    /// All batches as one.
+    pub job: Job,
+    pub modules_in_batches: Option<Vec<String>>,
+}
+
+/// Builds, and selects classes as a run would. The arguments must have `list` set.
+pub fn select(arguments: &RunArguments, access: Access) -> Result<Selection, Error> {
+    let mut reporter = Reporter::new(report_settings(arguments, false));
+    let runtime = Runtime::new().map_err(Error::Runtime)?;
+    let _inside = runtime.enter();
+    let interrupt = Interrupt::listen().map_err(Error::Runtime)?;
+    match Run::new(arguments, &runtime, &interrupt, &mut reporter)?.all_batches(access) {
+        _ if interrupt.has_come() => Err(Error::Interrupted),
+        Ok(Product::Listing(selection)) => Ok(selection),
+        Ok(_) => Err(Error::NoTests(why_no_tests(arguments))),
+        Err(error) => Err(error),
+    }
 }
 
 /// Prints the summary, and gives the exit status.
@@ -107,12 +129,29 @@ enum Place<'a> {
 enum Product {
     /// The reporter has them.
     Results(End),
-    Listing(Vec<Suite>),
+    /// There are tests, but they are unchanged or in other shards.
+    NothingLeft,
+    Listing(Selection),
     DryRun(Box<Parcel>),
     Detached(Box<JobStatus>),
 }
 
 impl<'a> Run<'a> {
+    fn new(
+        arguments: &'a RunArguments,
+        runtime: &'a Runtime,
+        interrupt: &'a Interrupt,
+        reporter: &'a mut Reporter,
+    ) -> Result<Self, Error> {
+        Ok(Self {
+            arguments,
+            home: settings::home()?,
+            runtime,
+            interrupt,
+            reporter,
+        })
+    }
+
     fn all_batches(mut self, access: Access) -> Result<Product, Error> {
         let (arguments, settings) = (self.arguments, &self.arguments.settings);
         let (mut source, mut place) = self.open(access)?;
@@ -120,34 +159,51 @@ impl<'a> Run<'a> {
             true => Some(self.runtime.block_on(failed_classes(&place, &source))?),
             false => None,
         };
-        let mut held_back = Vec::new();
+        let ledger = self.ledger(&source);
+        let only_selects = arguments.list || arguments.detach || arguments.dry_run;
+        let (mut held_back, mut left_some_out) = (Vec::new(), false);
         while let Some(mut suites) = self.next_batch(&mut source, &place)? {
             settings.constraints.apply(&mut suites)?;
             if let Some(shard) = arguments.shard {
-                shard.retain(&mut suites)?;
+                let (others_have_some, note) = shard.retain(&mut suites, &source)?;
+                left_some_out |= others_have_some;
+                if !arguments.list {
+                    self.reporter.note("Shard", &note);
+                }
             }
             if let Some(failed) = &failed {
                 local::retain_failed(&mut suites, failed.clone());
                 settings.constraints.apply(&mut suites)?;
             }
+            let variables = arguments.farm.variables()?;
+            for suite in &mut suites {
+                suite.launch.environment.extend(variables.clone());
+            }
+            let mut has_passed_before = false;
+            if arguments.settings.changed == Some(true) {
+                let choices = ledger.choose(&mut suites);
+                has_passed_before = choices.iter().any(Choice::skips_any);
+                for choice in choices.into_iter().filter(|_| !only_selects) {
+                    choice.report(self.reporter)?;
+                }
+            }
+            left_some_out |= has_passed_before;
             suites.retain(|suite| !suite.classes.is_empty());
             if (arguments.detach || arguments.dry_run) && source.needs_verdicts() {
                 return Err(Error::Usage(
                     "Maven's goals go past the tests, so they need verdicts that --detach and --dry-run do not wait for",
                 ));
             }
-            if arguments.list || arguments.detach || arguments.dry_run {
+            if only_selects {
                 held_back.append(&mut suites);
             }
-            if suites.is_empty() {
-                continue;
-            }
-            let job = self.job(suites, &place, &source)?;
-            let passed = match &mut place {
-                Place::Here(coordinator) => {
-                    (self.runtime).block_on(self.one_job(coordinator, Arc::new(job)))?
+            let passed = match suites.is_empty() {
+                true if only_selects || !has_passed_before => continue,
+                true => true,
+                false => {
+                    let job = self.job(suites, &place, &source);
+                    self.run_job(job, &mut place, &ledger)?
                 }
-                Place::Farm(farm) => self.runtime.block_on(farm.run(job, self.reporter))?,
             };
             if self.interrupt.has_come() {
                 return Ok(Product::Results(End::Interrupted));
@@ -157,10 +213,14 @@ impl<'a> Run<'a> {
             }
             source.batch_done(passed && !arguments.failed);
         }
-        if held_back.is_empty() || self.interrupt.has_come() {
-            return Ok(Product::Results(End::Complete));
+        let lists_none = arguments.list && left_some_out;
+        if (held_back.is_empty() && !lists_none) || self.interrupt.has_come() {
+            return Ok(match left_some_out && !self.interrupt.has_come() {
+                true => Product::NothingLeft,
+                false => Product::Results(End::Complete),
+            });
         }
-        let job = self.job(held_back, &place, &source)?;
+        let job = self.job(held_back, &place, &source);
         Ok(match &mut place {
             Place::Farm(farm) if arguments.dry_run => {
                 Product::DryRun(Box::new(farm.pack(job, self.reporter)?))
@@ -171,7 +231,10 @@ impl<'a> Run<'a> {
                     None => Product::Results(End::Interrupted),
                 }
             }
-            _ => Product::Listing(job.suites),
+            _ => Product::Listing(Selection {
+                job,
+                modules_in_batches: source.modules_in_batches(),
+            }),
         })
     }
 
@@ -209,15 +272,20 @@ impl<'a> Run<'a> {
         Ok((source, Place::Here(coordinator)))
     }
 
-    fn job(&self, mut suites: Vec<Suite>, place: &Place, source: &Source) -> Result<Job, Error> {
+    fn ledger(&self, source: &Source) -> Ledger {
+        let arguments = self.arguments;
+        let address = arguments.connection.address();
+        let farm = || format!("{address:?} {}", arguments.farm.describe());
+        let farm = arguments.is_for_farm().then(farm);
+        let isolation = arguments.settings.isolation.unwrap_or_default();
+        Ledger::new(&self.home, &source.project, isolation, farm)
+    }
+
+    fn job(&self, suites: Vec<Suite>, place: &Place, source: &Source) -> Job {
         let settings = &self.arguments.settings;
         let (project, workers) = match place {
             Place::Farm(farm) => (&farm.project, settings.workers),
             Place::Here(_) => {
-                let variables = self.arguments.farm.variables()?;
-                for suite in &mut suites {
-                    suite.launch.environment.extend(variables.clone());
-                }
                 let cores = || std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN);
                 (
                     &source.project,
@@ -225,21 +293,42 @@ impl<'a> Run<'a> {
                 )
             }
         };
-        Ok(Job {
+        Job {
             project: project.clone(),
             suites,
             isolation: settings.isolation.unwrap_or_default(),
             workers: workers.map_or(0, NonZeroUsize::get),
+            order: settings.order.unwrap_or_default(),
             audit: settings.audit == Some(true),
             fail_fast: settings.fail_fast == Some(true),
-        })
+        }
     }
 
     /// Says whether no class failed.
-    async fn one_job(&mut self, coordinator: &Coordinator, job: Arc<Job>) -> Result<bool, Error> {
+    fn run_job(&mut self, job: Job, place: &mut Place, ledger: &Ledger) -> Result<bool, Error> {
+        let (runtime, recording) = (self.runtime, ledger.record(&job));
+        let passed = match place {
+            Place::Here(coordinator) => {
+                runtime.block_on(self.run_here(coordinator, Arc::new(job), &recording))
+            }
+            Place::Farm(farm) => {
+                runtime.block_on(farm.run(job, self.reporter, |it| recording.note(it)))
+            }
+        };
+        recording.finish(self.reporter);
+        passed
+    }
+
+    async fn run_here(
+        &mut self,
+        coordinator: &Coordinator,
+        job: Arc<Job>,
+        recording: &Recording,
+    ) -> Result<bool, Error> {
         self.reporter.begin_job(&job)?;
         let mut passed = true;
         let report = |event: Event| {
+            recording.note(&event);
             passed &=
                 !matches!(&event, Event::Finished(result) if result.outcome == Outcome::Failed);
             Ok(self.reporter.event(&event)?)
@@ -278,9 +367,11 @@ pub fn report_settings(arguments: &RunArguments, verbose: bool) -> furrow_report
     while let Some(word) = words.next() {
         match word.as_str() {
             "--" => rerun_suffix = [word].into_iter().chain(&mut words).collect(),
-            "--test" => drop(words.next()),
-            "--detach" | "--failed" | "--json" => {}
-            _ if word.starts_with("--test=") => {}
+            "--test" | "--shard" => drop(words.next()),
+            "--changed" | "--detach" | "--failed" | "--json" => {}
+            _ if ["--changed=", "--shard=", "--test="]
+                .iter()
+                .any(|it| word.starts_with(it)) => {}
             _ => rerun_prefix.push(word),
         }
     }

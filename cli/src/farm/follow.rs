@@ -64,6 +64,7 @@ pub async fn follow(
     reporter: &mut Reporter,
     destination: &mut Destination,
     interrupt: &Interrupt,
+    listener: impl Fn(&Event),
 ) -> std::result::Result<Option<JobState>, crate::error::Error> {
     job.mask();
     reporter.begin_job(&job)?;
@@ -98,6 +99,7 @@ pub async fn follow(
                 News::Waiting(why) => follower.reporter.note("Waiting", &why),
                 News::Event(event) => {
                     last_event.set(Instant::now());
+                    listener(&event);
                     follower.reporter.event(&event)?;
                     ended = follower.take(*event).await;
                     if ended.is_some() {

@@ -214,7 +214,15 @@ async fn report(
         job,
         is_replay: !is_own,
     };
-    let followed = follow(&farm, job, &mut reporter, &mut destination, &interrupt).await;
+    let followed = follow(
+        &farm,
+        job,
+        &mut reporter,
+        &mut destination,
+        &interrupt,
+        |_| {},
+    )
+    .await;
     if is_own && interrupt.has_come() {
         farm.abandon(id, &mut reporter).await;
     }

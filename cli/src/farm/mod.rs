@@ -30,6 +30,7 @@ pub use self::jobs::{
 pub use self::parcel::Parcel;
 pub use self::run::FarmRun;
 pub use self::settings::FarmSettings;
+pub use self::table::show;
 
 type Result<T> = std::result::Result<T, Error>;
 

@@ -92,6 +92,7 @@ impl<'a> Packer<'a> {
             requires.insert(DOCKER_LABEL.to_owned());
         }
         let submission = Submission {
+            needs_protocol: job.has_constraints().then_some(2),
             job,
             listings: Vec::new(),
             outputs: shipment.outputs.iter().map(|it| it.glob.clone()).collect(),

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use furrow_protocol::{ClassKey, Job, JobState, JobStatus, Suite};
+use furrow_protocol::{ClassKey, Event, Job, JobState, JobStatus, Suite};
 use furrow_report::{Reporter, count};
 use furrow_shipment::project_key;
 
@@ -96,6 +96,7 @@ impl<'a> FarmRun<'a> {
         &mut self,
         job: Job,
         reporter: &mut Reporter,
+        listener: impl Fn(&Event),
     ) -> std::result::Result<bool, crate::error::Error> {
         let parcel = self.pack(job, reporter)?;
         let Some(status) = self.submit(&parcel, reporter).await? else {
@@ -110,7 +111,15 @@ impl<'a> FarmRun<'a> {
         self.destination
             .outputs
             .allow(&parcel.shipment.outputs, parcel.packed_at);
-        let followed = follow(&farm, job, reporter, &mut self.destination, self.interrupt).await;
+        let followed = follow(
+            &farm,
+            job,
+            reporter,
+            &mut self.destination,
+            self.interrupt,
+            listener,
+        )
+        .await;
         if matches!(followed, Ok(None) | Err(crate::error::Error::Report(_))) {
             farm.abandon(status.id, reporter).await;
         }

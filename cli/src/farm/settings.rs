@@ -114,6 +114,13 @@ impl FarmSettings {
         })
     }
 
+    /// Spells out those that decide which agents run the tests, and which files they get.
+    pub fn describe(&self) -> String {
+        let files = |it: &Self| [it.send.clone(), it.withhold.clone()];
+        let files = (files(self), self.file.as_deref().map(files), &self.root);
+        format!("{:?}", (self.jdk, &self.require, self.docker, files))
+    }
+
     /// The variables for the tests. A later one wins.
     pub fn variables(&self) -> Result<Vec<(String, Option<String>)>> {
         let filed = self.file.iter().flat_map(|it| &it.env);

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_with::{DurationMicroSeconds, TimestampMicroSeconds, serde_as};
 use utoipa::ToSchema;
 
-use crate::{JobState, OutputFile};
+use crate::{JobState, Lead, OutputFile};
 
 /// Something that happened in a job. `suite` is an index into the job's suites.
 #[serde_as]
@@ -27,7 +27,13 @@ pub enum Event {
     /// The verdict. Each class ends with one of these or one `NoTests`, unless the job stops early.
     Finished(ClassResult),
     /// The class turned out to hold no selected test.
-    NoTests { suite: usize, class: String },
+    NoTests {
+        suite: usize,
+        class: String,
+        /// As in a [`ClassRun`].
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        inputs: Option<String>,
+    },
     /// A JVM was given up after the class, since its state could not be reset.
     Retired {
         suite: usize,
@@ -117,6 +123,12 @@ pub struct ClassRun {
     pub duration: Duration,
     /// What was printed outside any test, or straight to the descriptors.
     pub output: Output,
+    /// What its failures point at. Given only for a failure that can be a verdict.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub leads: Vec<Lead>,
+    /// What the class used, if its JVM was observed. Only `furrow run --changed` reads it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub inputs: Option<String>,
 }
 
 #[serde_as]

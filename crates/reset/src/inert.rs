@@ -30,6 +30,7 @@ const VALUES: [&str; 6] = [
     "java/util/regex/Pattern",
 ];
 
+/// Whether the class has anything to reset. If not, its initializer runs once in a JVM.
 pub fn has_state(class: &ClassFile) -> Result<bool, ClassError> {
     let mut statics = class.fields.iter().filter(|field| field.is(STATIC));
     let mut methods = class.methods.iter();

@@ -15,7 +15,8 @@ mod rewriter;
 use serde::{Deserialize, Serialize};
 
 pub use hooks::{HookSite, add_hooks};
-pub use kept::{is_kept_agent, is_kept_jar};
+pub use inert::has_state;
+pub use kept::{is_kept_agent, is_kept_jar, is_kept_name};
 pub use rewriter::{Loader, Rewriter};
 
 /// A class as the JVM should load it, and what the runtime must know about it.

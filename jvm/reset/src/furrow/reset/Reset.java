@@ -10,27 +10,30 @@ import java.util.List;
 import java.util.Map;
 import java.util.Set;
 
-/** The Java agent that makes a JVM resettable, and what the runner calls around each test class. */
+/** The Java agent that observes a JVM and makes it resettable, and what the runner calls around each test class. */
 public final class Reset {
     private static Transformer transformer;
 
     private Reset() {}
 
-    /** {@code pipes} names the two pipes to the agent's class service, with a comma between. */
-    public static void premain(String pipes, Instrumentation instrumentation)
+    /** The options, between commas, are the two pipes to the agent's class service and whether to reset. */
+    public static void premain(String options, Instrumentation instrumentation)
             throws IOException, ReflectiveOperationException, UnmodifiableClassException {
         exportUnsafe(instrumentation);
         if (System.getProperty("java.system.class.loader") != null) {
             Doubts.distrust("the JVM has a system class loader of its own");
         }
-        int comma = pipes.indexOf(',');
-        transformer = new Transformer(pipes.substring(0, comma), pipes.substring(comma + 1));
-        Triggers.addHooks();
-        Finals.addHooks();
-        AnnotationEnums.addHooks();
-        PatternSwitches.addHooks();
-        Mocks.addHooks();
-        JdkState.addHooks(instrumentation.getAllLoadedClasses());
+        String[] words = options.split(",");
+        transformer = new Transformer(words[0], words[1]);
+        Observation.start(transformer);
+        if (Boolean.parseBoolean(words[2])) {
+            Triggers.addHooks();
+            Finals.addHooks();
+            AnnotationEnums.addHooks();
+            PatternSwitches.addHooks();
+            Mocks.addHooks();
+            JdkState.addHooks(instrumentation.getAllLoadedClasses());
+        }
         // As a retransformer it comes after JaCoCo, which must see the classes as they were built.
         instrumentation.addTransformer(transformer, true);
         instrumentation.retransformClasses(loadedHookOwners(instrumentation));

@@ -9,20 +9,24 @@ import java.io.FileOutputStream;
 import java.io.IOException;
 import java.lang.instrument.ClassFileTransformer;
 import java.net.URL;
+import java.nio.charset.StandardCharsets;
 import java.security.CodeSource;
 import java.security.ProtectionDomain;
+import java.util.Arrays;
 import java.util.IdentityHashMap;
 import java.util.List;
 import java.util.Map;
 
 /**
- * Sends each class to the agent as it loads, and swaps in what comes back. The other end, and the
- * format, are in {@code agent/src/class_service.rs}.
+ * Sends each class to the agent as it loads, and swaps in what comes back. Observations go the same
+ * way. The other end, and the format, are in {@code agent/src/class_service.rs}.
  */
 final class Transformer implements ClassFileTransformer {
     private static final int FROM_APPLICATION = 0;
     private static final int FROM_OTHER_LOADER = 1;
     private static final int HOOKED = 2;
+    private static final int SIGHT = 3;
+    private static final int TRACE = 4;
 
     private static final int RETIRE = 1;
     private static final int DISTRUST = 2;
@@ -91,6 +95,59 @@ final class Transformer implements ClassFileTransformer {
         }
     }
 
+    /** Returns once the agent has looked for itself. */
+    synchronized void tellSight(int kind, boolean lasts, String subject) {
+        if (broken) {
+            return;
+        }
+        broken = true;
+        try {
+            requests.writeByte(SIGHT);
+            requests.writeByte(kind);
+            requests.writeBoolean(lasts);
+            writeText(subject);
+            awaitReceipt();
+        } catch (IOException agentIsGone) {
+            // It stays broken.
+        }
+    }
+
+    /** Sends the probes too, and clears them. */
+    synchronized void tellTrace(String[] sought, String[] inspected, boolean readLineNumbers) {
+        if (broken) {
+            return;
+        }
+        broken = true;
+        try {
+            requests.writeByte(TRACE);
+            requests.writeInt(Probe.count);
+            requests.write(Probe.HITS, 0, Probe.count);
+            Arrays.fill(Probe.HITS, 0, Probe.count, (byte) 0);
+            for (String[] names : new String[][] {sought, inspected}) {
+                requests.writeInt(names.length);
+                for (String name : names) {
+                    writeText(name);
+                }
+            }
+            requests.writeBoolean(readLineNumbers);
+            awaitReceipt();
+        } catch (IOException agentIsGone) {
+            // It stays broken.
+        }
+    }
+
+    private void writeText(String text) throws IOException {
+        byte[] bytes = text.getBytes(StandardCharsets.UTF_8);
+        requests.writeInt(bytes.length);
+        requests.write(bytes);
+    }
+
+    private void awaitReceipt() throws IOException {
+        requests.flush();
+        replies.readByte();
+        broken = false;
+    }
+
     /** Whether some class may have been loaded without being rewritten. */
     synchronized boolean isBroken() {
         return broken;
@@ -121,6 +178,7 @@ final class Transformer implements ClassFileTransformer {
         if (replies.readBoolean() && source != null) {
             needsRewriting.put(source, false);
         }
+        Probe.count = replies.readInt();
         byte[] rewritten = new byte[replies.readInt()];
         replies.readFully(rewritten);
         return rewritten.length == 0 ? null : rewritten;

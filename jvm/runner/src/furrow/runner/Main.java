@@ -1,5 +1,6 @@
 package furrow.runner;
 
+import furrow.reset.Observation;
 import furrow.reset.Reset;
 import java.io.IOException;
 import java.util.Map;
@@ -54,11 +55,19 @@ public final class Main {
             Selection selection = new Selection(commands);
             events.captureOutput();
             long pause = lastEnd == 0 ? -1 : System.nanoTime() - lastEnd;
+            if (setup.observes) {
+                Observation.beginClass();
+            }
             String retirement = run(selection);
             lastEnd = System.nanoTime();
             String distrust = null;
             if (setup.resets) {
                 Reset.endClass();
+            }
+            if (setup.observes) {
+                Observation.endClass();
+            }
+            if (setup.resets) {
                 Reset.reset();
                 retirement = retirement != null ? retirement : Reset.retirement();
                 distrust = Reset.distrust();

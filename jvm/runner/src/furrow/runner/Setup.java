@@ -6,6 +6,7 @@ import java.util.Map;
 
 /** The settings of the suite that this JVM serves. */
 final class Setup {
+    final boolean observes;
     final boolean resets;
     final boolean assertions;
     final Map<String, String> properties;
@@ -18,6 +19,7 @@ final class Setup {
     final Map<String, String> parameters;
 
     Setup(Commands commands) throws IOException {
+        observes = commands.flag();
         resets = commands.flag();
         assertions = commands.flag();
         properties = commands.map();

@@ -1,5 +1,6 @@
 package furrow.reset.jdk;
 
+import furrow.reset.Callers;
 import furrow.reset.Doubts;
 import furrow.reset.Internals;
 import java.io.File;
@@ -42,7 +43,7 @@ final class Exit {
         List<Thread> added = new ArrayList<>();
         for (Thread hook : hooks()) {
             // The JDK's own subclasses, such as the one of java.util.logging, serve later classes too.
-            boolean ofJdk = hook.getClass() != Thread.class && Origin.isJdk(hook.getClass());
+            boolean ofJdk = hook.getClass() != Thread.class && Callers.isJdk(hook.getClass());
             if (!ofJdk && !originalHooks.contains(hook) && Runtime.getRuntime().removeShutdownHook(hook)) {
                 added.add(hook);
             }

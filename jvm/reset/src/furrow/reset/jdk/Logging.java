@@ -1,5 +1,6 @@
 package furrow.reset.jdk;
 
+import furrow.reset.Callers;
 import furrow.reset.Doubts;
 import furrow.reset.Hook;
 import furrow.reset.Internals;
@@ -72,7 +73,7 @@ final class Logging extends Hook {
             String name = (String) entry.getKey();
             boolean shared = name.isEmpty() || name.equals(Logger.GLOBAL_LOGGER_NAME);
             Logger logger = (Logger) ((Reference<?>) entry.getValue()).get();
-            if (logger == null || !shared && !ofJdk.containsKey(name) && !Origin.startsWithAny(name, KEPT_LIBRARIES)) {
+            if (logger == null || !shared && !ofJdk.containsKey(name) && !Callers.startsWithAny(name, KEPT_LIBRARIES)) {
                 dispose(entry.getValue());
             } else if (shared && logger.getResourceBundleName() != null) {
                 Doubts.retire("gave the root or global logger a resource bundle");

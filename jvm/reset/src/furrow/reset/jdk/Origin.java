@@ -1,5 +1,9 @@
 package furrow.reset.jdk;
 
+import static furrow.reset.Callers.isJdk;
+import static furrow.reset.Callers.startsWithAny;
+
+import furrow.reset.Callers;
 import furrow.reset.Internals;
 import java.util.Iterator;
 import java.util.Map;
@@ -11,11 +15,6 @@ final class Origin {
     private static final ClassLoader PLATFORM = (ClassLoader) builtInLoader("PLATFORM_LOADER");
     static final ClassLoader APPLICATION = (ClassLoader) builtInLoader("APP_LOADER");
 
-    /** Where HotSpot keeps the classes of a backtrace's innermost 32 frames. */
-    private static final int FRAME_CLASSES = 2;
-
-    private static final long BACKTRACE = Internals.UNSAFE.objectFieldOffset(Throwable.class, "backtrace");
-
     /** Classes that only pass a call on, by the start of their names. */
     private static final String[] GO_BETWEENS = {
         "java.security.Security", "java.security.AccessController", "java.util.stream.",
@@ -24,16 +23,11 @@ final class Origin {
         "java.util.concurrent.ScheduledThreadPoolExecutor",
     };
 
-    private static final String[] MOCKING_LIBRARIES = {"org.mockito.", "net.bytebuddy.", "org.objenesis."};
-
     private Origin() {}
 
     /** Runs this class's initializer while no hook can call back into it. */
-    static void initialize() {}
-
-    static boolean isJdk(Class<?> type) {
-        ClassLoader loader = type.getClassLoader();
-        return loader == null || loader == PLATFORM;
+    static void initialize() {
+        Callers.initialize();
     }
 
     /** Finds a class of the JDK without initializing it. */
@@ -54,17 +48,13 @@ final class Origin {
     /** Whether the caller stays initialized, as the JDK and Mockito do, and so may keep what it learns. */
     static boolean callerOutlivesReset() {
         Class<?> caller = caller();
-        return caller == null || isJdk(caller) || startsWithAny(caller.getName(), MOCKING_LIBRARIES);
+        return caller == null || isJdk(caller) || Callers.isMockingLibrary(caller);
     }
 
-    /** Null if unknown. The backtrace is read raw, which is ten times as fast as making its elements. */
+    /** Null if unknown. */
     private static Class<?> caller() {
-        Object[] backtrace = (Object[]) Internals.UNSAFE.getReference(new Throwable(), BACKTRACE);
-        if (backtrace == null) {
-            return null;
-        }
         Class<?> hooked = null;
-        for (Object frame : (Object[]) backtrace[FRAME_CLASSES]) {
+        for (Object frame : Callers.frames()) {
             Class<?> type = (Class<?>) frame;
             if (type == null) {
                 break;
@@ -81,15 +71,6 @@ final class Origin {
             }
         }
         return null;
-    }
-
-    static boolean startsWithAny(String name, String[] prefixes) {
-        for (String prefix : prefixes) {
-            if (name.startsWith(prefix)) {
-                return true;
-            }
-        }
-        return false;
     }
 
     private static boolean isGoBetween(Class<?> type) {

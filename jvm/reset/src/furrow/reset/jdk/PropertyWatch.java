@@ -1,5 +1,6 @@
 package furrow.reset.jdk;
 
+import furrow.reset.Callers;
 import furrow.reset.Doubts;
 import furrow.reset.Hook;
 import furrow.reset.Internals;
@@ -113,7 +114,7 @@ final class PropertyWatch {
         }
         int[] count = reads.get(name);
         if (count == null) {
-            boolean listed = Origin.startsWithAny(name, NOT_KEPT) && !name.startsWith(XML_SIGNATURES);
+            boolean listed = Callers.startsWithAny(name, NOT_KEPT) && !name.startsWith(XML_SIGNATURES);
             count = new int[] {listed ? CHECKED_READS_PER_CLASS : 0};
             reads.put(name, count);
         }

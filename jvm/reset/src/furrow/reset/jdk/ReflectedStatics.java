@@ -1,5 +1,6 @@
 package furrow.reset.jdk;
 
+import furrow.reset.Callers;
 import furrow.reset.Doubts;
 import furrow.reset.Hook;
 import furrow.reset.Internals;
@@ -27,7 +28,7 @@ final class ReflectedStatics extends Hook {
         boolean reflective = arguments[0] instanceof Field;
         Field field = (Field) arguments[reflective ? 0 : 1];
         Class<?> owner = field.getDeclaringClass();
-        if (!JdkState.testsHaveBegun || !Modifier.isStatic(field.getModifiers()) || !Origin.isJdk(owner)) {
+        if (!JdkState.testsHaveBegun || !Modifier.isStatic(field.getModifiers()) || !Callers.isJdk(owner)) {
             return result;
         }
         // Serialization and constant look-ups read many such fields, and reflection cannot write them.

@@ -1,5 +1,6 @@
 package furrow.reset.jdk;
 
+import furrow.reset.Callers;
 import furrow.reset.Doubts;
 import furrow.reset.Hook;
 
@@ -23,9 +24,9 @@ final class ServiceProviders extends Hook {
 
     @Override
     protected Object run(Object provider, Object[] arguments) {
-        if (!Origin.isJdk(provider.getClass())) {
+        if (!Callers.isJdk(provider.getClass())) {
             Class<?> service = (Class<?>) Slot.read(arguments[0], "service");
-            if (Origin.isJdk(service) && !Origin.startsWithAny(service.getName(), NOT_KEPT)) {
+            if (Callers.isJdk(service) && !Callers.startsWithAny(service.getName(), NOT_KEPT)) {
                 Doubts.retire("gave the JDK a " + service.getName() + " to keep");
             }
         }

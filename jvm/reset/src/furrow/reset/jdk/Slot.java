@@ -3,6 +3,7 @@ package furrow.reset.jdk;
 import static furrow.reset.Internals.LOOKUP;
 import static furrow.reset.Internals.UNSAFE;
 
+import furrow.reset.Callers;
 import furrow.reset.Internals;
 import java.lang.invoke.MethodHandle;
 import java.lang.invoke.MethodType;
@@ -72,7 +73,7 @@ final class Slot {
         for (; ; type = type.getSuperclass()) {
             try {
                 // A subclass of the application's may have a field of the same name.
-                if (Origin.isJdk(type)) {
+                if (Callers.isJdk(type)) {
                     return UNSAFE.objectFieldOffset(type, field);
                 }
             } catch (InternalError undeclared) {

@@ -2,6 +2,7 @@ package furrow.reset.jdk;
 
 import static furrow.reset.Internals.UNSAFE;
 
+import furrow.reset.Callers;
 import furrow.reset.Doubts;
 import furrow.reset.Hook;
 import java.lang.ref.Reference;
@@ -45,7 +46,7 @@ final class Threads extends Hook {
         ForkJoinWorkerThread worker = (ForkJoinWorkerThread) arguments[0];
         ThreadGroup group = worker.getThreadGroup();
         boolean inGroupOfTest = group != MAIN_GROUP && MAIN_GROUP.parentOf(group);
-        if (worker.getPool() == ForkJoinPool.commonPool() && Origin.isJdk(worker.getClass()) && !inGroupOfTest) {
+        if (worker.getPool() == ForkJoinPool.commonPool() && Callers.isJdk(worker.getClass()) && !inGroupOfTest) {
             reuse(worker);
         }
         return result;
@@ -86,7 +87,7 @@ final class Threads extends Hook {
 
     /** Whether this is one of the JDK's helpers. The group tells it from a test's thread of that name. */
     static boolean isService(Thread thread) {
-        return !MAIN_GROUP.parentOf(thread.getThreadGroup()) && Origin.startsWithAny(thread.getName(), SERVICES);
+        return !MAIN_GROUP.parentOf(thread.getThreadGroup()) && Callers.startsWithAny(thread.getName(), SERVICES);
     }
 
     private static synchronized void reuse(Thread thread) {
@@ -196,7 +197,7 @@ final class Threads extends Hook {
             for (Object entry : entries) {
                 Object key = entry == null ? null : ((Reference<?>) entry).get();
                 Class<?> type = key == null ? null : key.getClass();
-                if (type != null && (!Origin.isJdk(type) || type.getName().startsWith("java.lang."))) {
+                if (type != null && (!Callers.isJdk(type) || type.getName().startsWith("java.lang."))) {
                     ((Reference<?>) entry).clear();
                     UNSAFE.putReference(entry, Slot.offsetOf(entry, "value"), null);
                 }

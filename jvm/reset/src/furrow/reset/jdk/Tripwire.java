@@ -1,5 +1,6 @@
 package furrow.reset.jdk;
 
+import furrow.reset.Callers;
 import furrow.reset.Doubts;
 import furrow.reset.Hook;
 
@@ -19,7 +20,7 @@ final class Tripwire extends Hook {
 
     @Override
     protected Object run(Object result, Object[] arguments) {
-        if (!sharedWithJdk || Origin.isJdk(arguments[0].getClass()) && !Origin.callerIsJdk()) {
+        if (!sharedWithJdk || Callers.isJdk(arguments[0].getClass()) && !Origin.callerIsJdk()) {
             Doubts.retire(reason);
         }
         return result;

@@ -1,0 +1,225 @@
+//! Follows one JVM, and works out what each test class in it has used.
+//!
+//! A class loads only once, so loading says nothing of later tests. Probes say which methods ran.
+//! The classes that those name count too, if the JVM has loaded them, and so on through supertypes.
+//! What the JDK or a library may have cached *lasts*: it counts for every later class in the JVM.
+
+use std::collections::BTreeMap;
+
+use furrow_bytecode::{ClassError, ClassFile};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::inputs::{Fact, UsedClass};
+use crate::notes::Notes;
+use crate::print::Print;
+use crate::probes::{CAPACITY, add_probes};
+use crate::{Inputs, Sight, World};
+
+pub struct Observer {
+    world: World,
+    overlaps: Option<u64>,
+    /// The project's classes, by internal name.
+    loaded: FxHashMap<String, Loaded>,
+    probes: usize,
+    /// Classes of the project that a library names. It has no probes to say when it uses them.
+    named_by_libraries: FxHashSet<String>,
+    /// Those that a class names which the running test has made, such as a mock's.
+    named_by_generated: Vec<String>,
+    current: Notes,
+    lasting: Notes,
+}
+
+struct Loaded {
+    first_probe: usize,
+    print: Print,
+    /// It has been reflected on, and what that showed may have been cached.
+    is_inspected: bool,
+}
+
+/// What the JVM gathered while a test class ran.
+#[derive(Default)]
+pub struct Trace {
+    /// For each probe, whether it was hit.
+    pub hits: Vec<u8>,
+    /// Classes that were asked for by name, as `Class.getName` spells them.
+    pub sought: Vec<String>,
+    pub inspected: Vec<String>,
+    pub read_line_numbers: bool,
+}
+
+impl Observer {
+    pub fn new(world: World) -> Self {
+        Self {
+            world,
+            overlaps: None,
+            loaded: FxHashMap::default(),
+            probes: 0,
+            named_by_libraries: FxHashSet::default(),
+            named_by_generated: Vec::new(),
+            current: Notes::default(),
+            lasting: Notes::default(),
+        }
+    }
+
+    /// For a JVM that was started before its classes came.
+    pub fn move_to(&mut self, world: World) {
+        (self.world, self.overlaps) = (world, None);
+    }
+
+    /// How many probes have been handed out.
+    pub fn probes(&self) -> usize {
+        self.probes
+    }
+
+    /// The application loader was given `offered`, which the reset may have made into `rewritten`.
+    /// Gives the class with its probes, if it gets any.
+    pub fn load(&mut self, offered: &[u8], rewritten: Option<&[u8]>) -> Option<Vec<u8>> {
+        // The JVM refuses such a class, which a test may well expect.
+        let Ok(class) = ClassFile::parse(offered) else {
+            self.lasting.doubt("loads a damaged class".to_owned());
+            return None;
+        };
+        let source = self.world.has_class(class.name);
+        let Some(root) = source.then(|| self.world.source(class.name)).flatten() else {
+            let names = class.pool.type_names();
+            let names = names.filter(|it| !it.starts_with("java/") && self.world.has_class(it));
+            let names = Vec::from_iter(names.map(str::to_owned));
+            match !names.is_empty() && self.world.is_in_library(class.name) {
+                true => self.named_by_libraries.extend(names),
+                false => self.named_by_generated.extend(names),
+            }
+            return None;
+        };
+        let built = root.read(class.name).unwrap_or_default();
+        let mut members = class.fields.iter().chain(&class.methods);
+        let probed = match built == offered || members.any(|it| it.name.starts_with("$jacoco")) {
+            true => self.probe(&built, rewritten.unwrap_or(offered)),
+            false => Err(ClassError::Malformed("it differs from its file")),
+        };
+        probed.unwrap_or_else(|_| {
+            let name = class.name.replace('/', ".");
+            let reason = format!("shared a JVM with {name}, which cannot be observed");
+            self.lasting.doubt(reason);
+            None
+        })
+    }
+
+    fn probe(&mut self, built: &[u8], bytes: &[u8]) -> Result<Option<Vec<u8>>, ClassError> {
+        let class = ClassFile::parse(built)?;
+        let print = Print::of(built, &self.world)?;
+        // A class that is retransformed keeps its numbers.
+        let first_probe = match self.loaded.get(class.name) {
+            Some(known) if known.print.file == print.file => known.first_probe,
+            Some(_) => return Err(ClassError::Malformed("its file has changed")),
+            None if self.probes + class.methods.len() > CAPACITY => {
+                return Err(ClassError::TooLarge("the table of probes"));
+            }
+            None => {
+                let first_probe = self.probes;
+                self.probes += class.methods.len();
+                let loaded = Loaded {
+                    first_probe,
+                    print,
+                    is_inspected: false,
+                };
+                self.loaded.insert(class.name.to_owned(), loaded);
+                first_probe
+            }
+        };
+        add_probes(bytes, &class, first_probe)
+    }
+
+    /// `lasts` if whoever does it may keep what it finds beyond a reset.
+    pub fn see(&mut self, sight: Sight, lasts: bool) {
+        if matches!(sight, Sight::MadeTemporary(_)) {
+            self.current.take(sight.clone(), &mut self.world);
+            return self.lasting.take(sight, &mut self.world);
+        }
+        let notes = match lasts {
+            true => &mut self.lasting,
+            false => &mut self.current,
+        };
+        notes.take(sight, &mut self.world);
+    }
+
+    /// Ends a test class, and begins the next.
+    pub fn finish(&mut self, trace: &Trace) -> Inputs {
+        let mut roots = std::mem::take(&mut self.named_by_generated);
+        roots.extend(self.named_by_libraries.iter().cloned());
+        for name in trace.inspected.iter().map(|it| internal_name(it)) {
+            if let Some(class) = self.loaded.get_mut(&name) {
+                class.is_inspected = true;
+                roots.push(name);
+            }
+        }
+        for name in trace.sought.iter().map(|it| internal_name(it)) {
+            if self.loaded.contains_key(&name) {
+                roots.push(name);
+            } else if self.world.lacks(&name) {
+                self.current.ask(Fact::Class(name), &mut self.world);
+            }
+        }
+        // The JVM reads this for itself, before any hook is in place.
+        let module = Fact::Resource("module-info.class".to_owned());
+        self.lasting.ask(module, &mut self.world);
+
+        let mut notes = std::mem::take(&mut self.current);
+        notes.absorb(&self.lasting);
+        if let Some(jar) = self.world.replaced_jar() {
+            notes.doubt(format!("ran while {} changed", jar.display()));
+        }
+        if let Some(reason) = notes.doubt {
+            return Inputs::doubtful(&reason);
+        }
+        Inputs {
+            doubt: None,
+            working_dir: self.world.working_dir.clone(),
+            jars: self.world.jars().map(|(_, digest)| digest).collect(),
+            overlaps: *self.overlaps.get_or_insert_with(|| self.world.overlaps()),
+            classes: self.used_classes(trace, &roots),
+            facts: notes.facts.into_iter().collect(),
+            variables: notes.variables.into_iter().collect(),
+            lists_variables: notes.lists_variables,
+        }
+    }
+
+    fn used_classes(&self, trace: &Trace, roots: &[String]) -> Vec<UsedClass> {
+        let hits = |class: &Loaded| {
+            let from_first = trace.hits.iter().skip(class.first_probe).map(|&it| it != 0);
+            let all = from_first.chain(std::iter::repeat(false));
+            all.take(class.print.methods.len())
+        };
+        let executed = self.loaded.iter().filter(|(_, it)| hits(it).any(|hit| hit));
+        let mut pending = Vec::from_iter(executed.map(|(name, _)| name).chain(roots));
+        let mut used = BTreeMap::new();
+        while let Some(name) = pending.pop() {
+            let Some(class) = self.loaded.get(name).filter(|_| !used.contains_key(name)) else {
+                continue;
+            };
+            let print = &class.print;
+            let methods = print.methods.iter().zip(hits(class));
+            let methods = methods.filter(|(method, hit)| *hit || method.runs_once);
+            let methods = Vec::from_iter(methods.map(|(method, _)| &method.part));
+            let outline = class.is_inspected.then_some(&print.outline);
+            let parts = methods.iter().copied().chain(outline).chain([&print.shape]);
+            pending.extend(parts.flat_map(|it| &it.names));
+            let shows_lines = trace.read_line_numbers && !methods.is_empty();
+            let class = UsedClass {
+                name: name.clone(),
+                shape: print.shape.digest,
+                outline: outline.map(|it| it.digest),
+                file: shows_lines.then_some(print.file),
+                methods: methods.iter().map(|it| it.digest).collect(),
+            };
+            used.insert(name, class);
+        }
+        used.into_values().collect()
+    }
+}
+
+/// For an array, that of its elements.
+fn internal_name(name: &str) -> String {
+    let element = name.trim_start_matches('[').strip_prefix('L');
+    let element = element.and_then(|it| it.strip_suffix(';'));
+    element.unwrap_or(name).replace('.', "/")
+}
