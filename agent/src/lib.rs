@@ -11,6 +11,7 @@ mod home;
 mod host;
 mod jvm;
 mod launcher;
+mod leads;
 mod locks;
 mod pipe;
 mod recorder;
@@ -35,6 +36,7 @@ use crate::floor::Floor;
 pub use crate::home::{ARCHIVES, Home, Keeper, REWRITTEN};
 pub use crate::host::parse_size;
 use crate::launcher::{Kind, Launcher};
+use crate::leads::Leads;
 pub use crate::locks::MAX_LOCK_NAME_BYTES;
 use crate::relay::{Pace, Relay};
 use crate::seat::Seat;
@@ -173,11 +175,12 @@ impl Agent {
     async fn work(&mut self, relay: &Arc<Relay>, fork_numbers: &[usize]) -> Result<(), Error> {
         let floor = Arc::new(Floor::default());
         let (mut workers, mut trainer) = (JoinSet::new(), JoinSet::new());
+        let leads = Arc::new(Leads::new(self.launcher.clone()));
         let numbers = Arc::<[usize]>::from(fork_numbers);
         for &number in fork_numbers.iter().take(self.launcher.workers) {
             let mut seat = Seat::new(self.launcher.clone(), number);
             seat.spare = self.standby.as_mut().and_then(|it| it.take(number));
-            let worker = Worker::new(seat, floor.clone(), numbers.clone());
+            let worker = Worker::new(seat, floor.clone(), numbers.clone(), leads.clone());
             workers.spawn(worker.serve(relay.clone()));
         }
         self.standby = None;

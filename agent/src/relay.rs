@@ -319,3 +319,6 @@ fn widest_lock(lease: &Lease) -> Option<LockScope> {
 fn is_routine(done: &Completion) -> bool {
     done.mode == Mode::Usual && done.attempt.run.outcome() != Outcome::Failed
 }
+
+#[cfg(test)]
+mod tests;

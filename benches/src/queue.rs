@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 use furrow_client::Client;
 use furrow_protocol::{
-    AGENT_KEY_HEADER, Briefing, Course, JobState, JobStatus, Orders, Shift, ShiftEnd, ShiftRequest,
-    Welcome,
+    AGENT_KEY_HEADER, Briefing, Course, Footprint, JobState, JobStatus, Orders, Report, Shift,
+    ShiftEnd, ShiftRequest, Survey, SurveyOrder, Welcome,
 };
 use reqwest::{Method, StatusCode};
 use tokio::runtime::Runtime;
@@ -27,7 +27,7 @@ pub struct Options {
     peer: Option<PathBuf>,
     #[arg(long, default_value_t = 1000, value_name = "N")]
     agents: usize,
-    /// The size of each job
+    /// The size of each job. Up to 20,000, it is partitioned
     #[arg(long, default_value_t = 100_000, value_name = "N")]
     units: usize,
     /// Measure again once this many results are stored
@@ -135,17 +135,28 @@ async fn serve(client: Client, welcome: Welcome) -> Result<()> {
         let brief = || call(Method::GET, &format!("/jobs/{job}"));
         client.json::<Briefing>(PATIENCE, brief).await?;
         let post = |what| call(Method::POST, &format!("/jobs/{job}/shifts/{number}/{what}"));
-        let mut leases = Vec::new();
+        let (mut leases, mut survey) = (Vec::new(), None);
         loop {
-            let report = simulated::report(&leases, |_| Duration::ZERO);
+            let report = Report {
+                survey,
+                ..simulated::report(&leases, |_| Duration::ZERO)
+            };
             let orders: Orders = client
                 .json(PATIENCE, || post("reports").json(&report))
                 .await?;
             if orders.course != Course::Continue {
                 break;
             }
-            leases = orders.leases;
+            (leases, survey) = (orders.leases, orders.survey.map(blank_survey));
         }
         (client.send(PATIENCE, || post("end").json(&ShiftEnd::default()))).await?;
+    }
+}
+
+fn blank_survey(order: SurveyOrder) -> Survey {
+    Survey {
+        suite: order.suite,
+        classes: vec![Footprint::default(); order.classes.len()],
+        ..Survey::default()
     }
 }

@@ -38,7 +38,7 @@ pub struct Entry {
     pub unit: u32,
     /// Whether one of its classes failed last time.
     pub is_urgent: bool,
-    /// The recorded time that the job takes at least, from when this begins.
+    /// The estimated time that the job takes at least, from when this begins.
     pub critical_us: i64,
 }
 
@@ -90,7 +90,7 @@ impl Constraints {
                 });
                 self.groups.len() - 1
             });
-            let durations = run.iter().filter_map(|&it| plan.past[index][it].duration);
+            let durations = run.iter().map(|&it| plan.past[index][it].estimate());
             let members = Vec::from_iter(run.iter().map(|&it| units[it]));
             self.groups[group].entries.push(Entry {
                 unit: members[0],

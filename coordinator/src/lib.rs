@@ -42,6 +42,7 @@ pub use crate::jobs::{JobFilter, Paging, TestQuery};
 pub use crate::local::LocalRun;
 use crate::metrics::Metrics;
 pub use crate::plan::{History, Past};
+pub use crate::round::preview;
 use crate::store::{Flush, Store};
 
 /// How long a hint may stay lost: whoever waits for one also looks this often.

@@ -7,6 +7,8 @@ use std::time::Duration;
 use furrow_protocol::{Isolation, Job, Order, Suite};
 use serde::{Deserialize, Serialize};
 
+/// What a class without history is taken to cost, when jobs or locks are compared.
+const UNKNOWN_DURATION: Duration = Duration::from_secs(1);
 /// The optimizing compiler costs more than it gains in a JVM with less work than this, unless one
 /// class is long enough to be mostly hot loops.
 const BRIEF_JVM: Duration = Duration::from_secs(20);
@@ -22,6 +24,10 @@ pub struct Past {
 }
 
 impl Past {
+    pub(crate) fn estimate(self) -> Duration {
+        self.duration.unwrap_or(UNKNOWN_DURATION)
+    }
+
     /// Whether it ends a JVM that other classes have warmed.
     pub(crate) fn wastes_jvm(self) -> bool {
         self.retires && !self.needs_fresh_jvm

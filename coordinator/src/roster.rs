@@ -14,8 +14,6 @@ use crate::layout::Layout;
 use crate::plan::{Past, Plan};
 use crate::secrets::Secrets;
 
-/// What a class without history is taken to cost, when jobs are compared.
-const UNKNOWN_DURATION: Duration = Duration::from_secs(1);
 /// A larger suite would keep its job locked for too long while it is partitioned.
 const MAX_SURVEYED_CLASSES: usize = 20_000;
 
@@ -129,6 +127,6 @@ impl Roster {
 
 impl Unit<'_> {
     pub fn estimate(&self) -> Duration {
-        self.past.duration.unwrap_or(UNKNOWN_DURATION)
+        self.past.estimate()
     }
 }

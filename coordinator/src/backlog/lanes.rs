@@ -151,3 +151,55 @@ impl Lanes {
         self.lanes.iter().find(|it| it.places().contains(&place))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use furrow_dependence::partition::Head;
+    use furrow_protocol::{Footprint, Survey};
+
+    use super::*;
+    use crate::layout::Piece;
+    use crate::plan::Past;
+
+    #[test]
+    fn each_unit_is_taken_once_whoever_takes_and_however() {
+        for seed in 0..300 {
+            let mut random = fastrand::Rng::with_seed(seed);
+            let (count, heads) = (random.usize(1..100), random.usize(1..9));
+            let mut piece = |class: usize| {
+                let time = Duration::from_millis(random.u64(..30).pow(3));
+                let past = Past {
+                    duration: Some(time).filter(|_| random.u8(..9) > 0),
+                    retires: random.u8(..20) == 0,
+                    ..Past::default()
+                };
+                let unit = class as u32;
+                Piece { unit, class, past }
+            };
+            let pieces = Vec::from_iter((0..count).map(&mut piece));
+            let survey = Survey {
+                classes: vec![Footprint::default(); count],
+                ..Survey::default()
+            };
+            let layout = Layout::new(&survey, &pieces, &vec![Head::default(); heads]);
+            let mut lanes = Lanes::new(layout, (0..heads).map(Some).collect(), heads);
+            let (mut left, workers) = (BTreeSet::from_iter(0..count as u32), random.usize(1..40));
+            while !lanes.is_empty() {
+                let duration = |&unit: &u32| pieces[unit as usize].past.duration;
+                assert_eq!(BTreeSet::from_iter(lanes.waiting()), left);
+                assert_eq!(
+                    Some(duration(&lanes.longest().0)),
+                    left.iter().map(duration).max()
+                );
+                match random.u8(..8) {
+                    0 => lanes.disown(&[random.usize(..workers)]),
+                    1 | 2 => assert!(left.remove(&lanes.take_longest())),
+                    _ => assert!(left.remove(&lanes.take_for(random.usize(..workers)))),
+                }
+            }
+            assert!(left.is_empty() && lanes.pulled.is_empty());
+        }
+    }
+}

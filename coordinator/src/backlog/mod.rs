@@ -3,6 +3,7 @@
 mod lanes;
 mod locks;
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
@@ -165,8 +166,8 @@ impl Backlog {
         let is_due = |it: &Entry| it.is_urgent || self.is_most_of_a_share(it.critical_us, taker);
         let entries =
             entries.filter(|(_, group, it)| suite.is_none_or(|it| it == group.suite) || is_due(it));
-        let Some((group, _, entry)) = entries.max_by_key(|(.., it)| (it.is_urgent, it.critical_us))
-        else {
+        let rank = |it: &Entry| (it.is_urgent, it.critical_us, Reverse(it.unit));
+        let Some((group, _, entry)) = entries.max_by_key(|(.., it)| rank(it)) else {
             return free.map(|(source, ..)| source);
         };
         let goes_before = |&(.., time_us): &(Source, usize, i64)| {

@@ -3,6 +3,7 @@
 
 mod chains;
 mod leasing;
+mod preview;
 mod settling;
 mod shifts;
 mod surveys;
@@ -15,6 +16,7 @@ use furrow_protocol::{
 };
 use serde::{Deserialize, Serialize};
 
+pub use self::preview::preview;
 pub use self::settling::{AttemptRecord, Lesson};
 pub use self::surveys::{Draft, Surveying, Trail};
 use crate::inquiry::Inquiry;

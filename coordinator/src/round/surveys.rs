@@ -7,8 +7,8 @@ use furrow_protocol::{Lease, Mode, Survey, SurveyOrder};
 use serde::{Deserialize, Serialize};
 
 use super::{Round, Terms};
-use crate::backlog::MAX_LANES;
-use crate::layout::Piece;
+use crate::backlog::{Lanes, MAX_LANES};
+use crate::layout::{Layout, Piece};
 use crate::{micros, millis};
 
 /// With fewer classes waiting, a suite has nothing to gain.
@@ -146,6 +146,13 @@ impl Round<'_> {
             heads,
             owners,
         }
+    }
+
+    /// Takes a layout that was made from a draft, with the draft's owners.
+    pub fn adopt(&mut self, suite: usize, layout: Layout, owners: Vec<Option<usize>>) {
+        let lanes = Lanes::new(layout, owners, self.progress.crew.staying);
+        self.progress.backlog.partitions.insert(suite, lanes);
+        self.changes.has_partitioned = true;
     }
 
     fn is_worth_a_partition(&self, suite: usize) -> bool {

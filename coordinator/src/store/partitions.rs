@@ -10,7 +10,6 @@ use tokio::time::timeout;
 
 use super::{Store, json, parse};
 use crate::Result;
-use crate::backlog::Lanes;
 use crate::desk::lock;
 use crate::layout::Layout;
 use crate::round::{Draft, Round, Terms};
@@ -86,8 +85,6 @@ pub async fn advance(round: &mut Round<'_>, connection: &mut AnyConnection) -> R
     .bind(json(&layout)?)
     .execute(connection)
     .await?;
-    let lanes = Lanes::new(layout, owners, round.progress.crew.staying);
-    round.progress.backlog.partitions.insert(suite, lanes);
-    round.changes.has_partitioned = true;
+    round.adopt(suite, layout, owners);
     Ok(())
 }

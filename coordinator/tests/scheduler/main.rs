@@ -4,7 +4,9 @@
 mod rig;
 
 mod chaos;
+mod constraints;
 mod leases;
+mod partitions;
 mod records;
 mod sharing;
 mod upgrade;

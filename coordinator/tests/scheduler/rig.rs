@@ -50,7 +50,7 @@ impl Rig {
         Self::open(POSTGRES.new_database(), None).await
     }
 
-    async fn open(url: String, _home: Option<TempDir>) -> Self {
+    pub async fn open(url: String, _home: Option<TempDir>) -> Self {
         let farm = replica(&url, Duration::from_secs(600)).await;
         Self { url, farm, _home }
     }
@@ -106,6 +106,15 @@ impl Rig {
         let events = events.map_ok(|(number, json)| (number, serde_json::from_str(&json).unwrap()));
         let all = tokio::time::timeout(Duration::from_secs(60), events.try_collect());
         all.await.expect("the job ends").unwrap()
+    }
+
+    /// Waits for the job's end.
+    pub async fn results(&self, job: i64) -> Vec<ClassResult> {
+        let result = |(_, event)| match event {
+            Event::Finished(result) => Some(result),
+            _ => None,
+        };
+        (self.events(job, 0).await.into_iter().filter_map(result)).collect()
     }
 
     pub async fn count(&self, sql: &'static str) -> i64 {
@@ -204,9 +213,22 @@ pub fn numbered(count: usize) -> Submission {
 
 /// Each class has one test, which fails if the class's name starts with `Bad`.
 pub fn run(lease: &Lease) -> Completion {
-    let fails = lease.class.name.starts_with("Bad");
+    run_with(lease, |class| class.starts_with("Bad"))
+}
+
+pub fn run_with(lease: &Lease, fails: impl Fn(&str) -> bool) -> Completion {
+    let attempt = |class: &TestClass| attempt(&class.name, fails(&class.name));
+    Completion {
+        lease: lease.id,
+        mode: lease.mode.clone(),
+        attempt: attempt(&lease.class),
+        followers: lease.followers.iter().map(attempt).collect(),
+    }
+}
+
+fn attempt(class: &str, fails: bool) -> Attempt {
     let test = TestResult {
-        class: lease.class.name.clone(),
+        class: class.to_owned(),
         name: "adds".to_owned(),
         display_name: None,
         method: None,
@@ -228,22 +250,59 @@ pub fn run(lease: &Lease) -> Completion {
         leads: Vec::new(),
         inputs: None,
     };
-    let attempt = Attempt {
+    Attempt {
         run,
         retirement: None,
         distrust: None,
         predecessors: Vec::new(),
         neighbours: Vec::new(),
         metrics: VmMetrics::default(),
-    };
-    Completion {
-        lease: lease.id,
-        mode: lease.mode.clone(),
-        attempt,
-        followers: Vec::new(),
     }
 }
 
 pub fn ids(orders: &Orders) -> Vec<(u32, u32)> {
     Vec::from_iter(orders.leases.iter().map(|it| (it.id.unit, it.id.attempt)))
+}
+
+/// The lease's classes, joined by spaces.
+pub fn names(lease: &Lease) -> String {
+    let classes = std::iter::once(&lease.class).chain(&lease.followers);
+    Vec::from_iter(classes.map(|it| it.name.as_str())).join(" ")
+}
+
+/// Each word is a class, then `<` and one that it follows, `@` and a lock of the host, or `!` and a
+/// lock of the job.
+pub fn constrained(words: &str) -> Submission {
+    let marks = ['<', '@', '!'];
+    let mut submission = submission(words.split(' ').filter_map(|it| it.split(marks).next()));
+    for (class, word) in (submission.job.suites[0].classes.iter_mut()).zip(words.split(' ')) {
+        for (mark, name) in word.matches(marks).zip(word.split(marks).skip(1)) {
+            let name = name.to_owned();
+            match mark {
+                "<" => class.after.push(name),
+                "@" => class.locks.push(Lock {
+                    name,
+                    scope: LockScope::Host,
+                }),
+                _ => class.locks.push(Lock {
+                    name,
+                    scope: LockScope::Job,
+                }),
+            }
+        }
+    }
+    submission
+}
+
+/// Class `n` loads the project's classes of family `n / 3 % families`, and no others.
+pub fn survey(order: &SurveyOrder, families: usize) -> Survey {
+    let footprint = |class: usize| {
+        let (cluster, chance) = (class / 3 % families, Load::CERTAIN);
+        Footprint::new(200, class as u32, [Load { cluster, chance }])
+    };
+    Survey {
+        suite: order.suite,
+        clusters: vec![50; families],
+        classes: (0..order.classes.len()).map(footprint).collect(),
+    }
 }

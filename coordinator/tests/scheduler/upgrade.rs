@@ -2,13 +2,13 @@
 
 use std::time::Duration;
 
-use furrow_coordinator::{Coordinator, Settings};
-use furrow_protocol::{Event, Link, Report, ShiftEnd};
+use furrow_coordinator::{Badge, Coordinator, Error, Settings};
+use furrow_protocol::{Digest, Event, JobState, Link, Report, ShiftEnd, ShiftRequest};
 use futures_util::TryStreamExt;
 use futures_util::future::try_join_all;
-use sqlx::{Connection, SqliteConnection};
+use sqlx::{AnyConnection, Connection, SqliteConnection};
 
-use crate::rig::{POSTGRES, numbered, run, submission};
+use crate::rig::{POSTGRES, Rig, numbered, run, submission};
 
 #[tokio::test]
 async fn replicas_can_start_together() {
@@ -86,4 +86,46 @@ async fn a_local_run_shows_a_secret_but_stores_none_and_fails_if_cancelled() {
     assert!(report(Vec::new()).await.is_err());
     let stored: Vec<_> = local.events(1, 0).try_collect().await.unwrap();
     assert!(stored[1].1.contains("I know ***"));
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_job_that_ran_before_partitions_goes_on_without_its_agent() {
+    let home = tempfile::TempDir::new().unwrap();
+    let sqlite = format!("sqlite:{}/farm.db?mode=rwc", home.path().display());
+    sqlx::any::install_default_drivers();
+    for (url, migrator) in [
+        (sqlite, sqlx::migrate!("../migrations/sqlite")),
+        (
+            POSTGRES.new_database(),
+            sqlx::migrate!("../migrations/postgres"),
+        ),
+    ] {
+        let mut old = AnyConnection::connect(&url).await.unwrap();
+        migrator.run_direct(Some(4), &mut old, false).await.unwrap();
+        let rows = sqlx::raw_sql(include_str!("running_job.sql"));
+        rows.execute(&mut old).await.unwrap();
+        for sql in [
+            "UPDATE agents SET badge_digest = $1",
+            "UPDATE shifts SET terms = replace(terms, 'BADGE', $1)",
+        ] {
+            let sign = sqlx::query(sql).bind(Digest::of(b"5:key").to_string());
+            sign.execute(&mut old).await.unwrap();
+        }
+        old.close().await.unwrap();
+
+        let rig = Rig::open(url, None).await;
+        let badge = Badge {
+            agent: 1,
+            token: 5,
+            key: "key".to_owned(),
+        };
+        let ended = rig.farm.end_shift(&badge, 1, 1, ShiftEnd::default());
+        ended.await.unwrap();
+        let refusal = rig.farm.next_shift(&badge, ShiftRequest::default()).await;
+        assert!(matches!(refusal, Err(Error::NotFound("agent"))));
+        rig.hand(1).await.work().await;
+        let classes = Vec::from_iter(rig.results(1).await.into_iter().map(|it| it.class));
+        assert_eq!(classes, ["A", "B", "C"]);
+        assert_eq!(rig.state(1).await, JobState::Passed);
+    }
 }
