@@ -18,20 +18,18 @@ const SLOW: Duration = Duration::from_secs(1);
 /// A module's classes and their durations.
 type Module = (String, BTreeMap<String, Duration>);
 
+/// The durations of the project's classes, by name.
+pub fn recorded(bench: &Bench, project: &Project) -> Result<BTreeMap<String, Duration>> {
+    let folder = (bench.work.join(&project.name)).join("verdicts/unchanged/furrow");
+    let (reports, name) = (Reports::read(&folder)?.0, &project.name);
+    ensure!(!reports.is_empty(), "run `verdicts` on {name} first");
+    let durations = reports.into_iter();
+    Ok((durations.map(|(class, it)| (class, Duration::from_secs_f64(it.seconds)))).collect())
+}
+
 pub fn run(bench: &Bench, projects: &[Project]) -> Result<()> {
-    let recorded = |project: &Project| -> Result<Module> {
-        let folder = (bench.work.join(&project.name)).join("verdicts/unchanged/furrow");
-        let reports = Reports::read(&folder)?.0;
-        ensure!(
-            !reports.is_empty(),
-            "run `verdicts` on {} first",
-            project.name
-        );
-        let durations = reports.into_iter();
-        let durations = durations.map(|(class, it)| (class, Duration::from_secs_f64(it.seconds)));
-        Ok((project.name.clone(), durations.collect()))
-    };
-    let all = Result::<Vec<_>>::from_iter(projects.iter().map(recorded))?;
+    let module = |it: &Project| Ok((it.name.clone(), recorded(bench, it)?));
+    let all = Result::<Vec<_>>::from_iter(projects.iter().map(module))?;
     let mut quick = all.clone();
     (quick.iter_mut()).for_each(|(_, classes)| classes.retain(|_, time| *time <= SLOW));
     let copy = |number, (name, classes): &Module| (format!("{name}-{number}"), classes.clone());

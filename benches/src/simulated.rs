@@ -197,7 +197,7 @@ async fn start(
         joining.spawn(async move {
             let badge = Badge { agent, token, key };
             let shift = farm.next_shift(&badge, ShiftRequest::default()).await?;
-            Ok(Agent {
+            anyhow::Ok(Agent {
                 badge,
                 shift: shift.context("an agent got no shift")?,
                 held: Vec::new(),

@@ -66,7 +66,7 @@ enum Stage {
     },
     Search {
         suspicion: Suspicion,
-        fresh: ClassRun,
+        fresh: Box<ClassRun>,
         search: Search,
     },
     Retry {
@@ -182,9 +182,9 @@ impl Inquiry {
                     fresh,
                     search,
                 }),
-                Progress::Proved(company) => verdict(fresh, Some(finding(company))),
-                Progress::NotReproduced => follow_lead(suspicion, fresh, rules),
-                Progress::Erratic => unstable(suspicion, fresh, rules),
+                Progress::Proved(company) => verdict(*fresh, Some(finding(company))),
+                Progress::NotReproduced => follow_lead(suspicion, *fresh, rules),
+                Progress::Erratic => unstable(suspicion, *fresh, rules),
             },
             Stage::Retry { failures, left } if failed => fail(attempt.run, failures, left),
             Stage::Retry { failures, .. } => {
@@ -270,7 +270,7 @@ fn follow_lead(mut suspicion: Suspicion, fresh: ClassRun, rules: Rules) -> Step 
     match suspicion.leads.pop() {
         Some(company) => again(Stage::Search {
             suspicion,
-            fresh,
+            fresh: fresh.into(),
             search: Search::new(company),
         }),
         None => unstable(suspicion, fresh, rules),

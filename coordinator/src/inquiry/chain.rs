@@ -14,7 +14,7 @@ pub enum Member {
 
 pub enum ChainStep {
     /// With the failures to show meanwhile, by their places in the chain.
-    Again(Inquiry, Vec<(usize, ClassRun)>),
+    Again(Box<Inquiry>, Vec<(usize, ClassRun)>),
     Verdicts(Vec<Verdict>),
 }
 
@@ -53,7 +53,7 @@ impl Inquiry {
                 members,
                 ..Self::default()
             };
-            return ChainStep::Again(next, shown);
+            return ChainStep::Again(next.into(), shown);
         }
         ChainStep::Verdicts(members.into_iter().filter_map(Member::verdict).collect())
     }

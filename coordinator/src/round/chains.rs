@@ -27,7 +27,7 @@ impl Round<'_> {
         let records = Vec::from_iter(ids.map(|id| AttemptRecord::abandoned(id, agent)));
         let inquiry = self.take_inquiry(lease);
         let step = match inquiry.clone().abandon(reason, time_of(self.now_ms)) {
-            Step::Again(next) | Step::Confirm(next, _) => ChainStep::Again(next, Vec::new()),
+            Step::Again(next) | Step::Confirm(next, _) => ChainStep::Again(next.into(), Vec::new()),
             Step::Verdict(lost) => ChainStep::Verdicts(inquiry.give_up_chain(records.len(), &lost)),
         };
         self.follow_chain(lease, step, records);
@@ -39,7 +39,7 @@ impl Round<'_> {
                 for (place, run) in failures {
                     self.show_unconfirmed(records[place].lease.unit, run);
                 }
-                self.requeue(lease, inquiry);
+                self.requeue(lease, *inquiry);
             }
             ChainStep::Verdicts(verdicts) => {
                 self.close_lease(lease);
