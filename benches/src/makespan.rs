@@ -19,7 +19,7 @@ const SLOW: Duration = Duration::from_secs(1);
 type Module = (String, BTreeMap<String, Duration>);
 
 /// The durations of the project's classes, by name.
-pub fn recorded(bench: &Bench, project: &Project) -> Result<BTreeMap<String, Duration>> {
+fn recorded(bench: &Bench, project: &Project) -> Result<BTreeMap<String, Duration>> {
     let folder = (bench.work.join(&project.name)).join("verdicts/unchanged/furrow");
     let (reports, name) = (Reports::read(&folder)?.0, &project.name);
     ensure!(!reports.is_empty(), "run `verdicts` on {name} first");

@@ -31,7 +31,7 @@ pub struct Options {
 /// A bug that hangs many classes is dropped once Surefire has taken this many class limits.
 const CLASS_LIMITS_FOR_A_RUN: u64 = 12;
 /// The status with which `timeout` says that time ran out.
-const TIMED_OUT: i32 = 124;
+pub const TIMED_OUT: i32 = 124;
 
 /// The project as it is, or with one bug.
 struct Case<'a> {

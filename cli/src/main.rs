@@ -73,7 +73,12 @@ fn main() -> ExitCode {
             run::run(*arguments, access)
         }
         Command::Deps(arguments) => deps::deps(*arguments),
-        Command::Plan(arguments) => plan::plan(*arguments),
+        Command::Plan(arguments) => {
+            // SAFETY: No thread has been started.
+            #[allow(unsafe_code, reason = "it hides the token from the build")]
+            let access = unsafe { farm::Access::take(&Default::default()) };
+            plan::plan(*arguments, access)
+        }
         Command::Status(arguments) => block_on(farm::status(arguments)),
         Command::Wait(arguments) => block_on(farm::wait(arguments)),
         Command::Cancel(arguments) => block_on(farm::cancel(arguments)),

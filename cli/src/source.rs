@@ -108,6 +108,14 @@ impl Source {
         matches!(&self.origin, Origin::Maven(maven) if maven.goes_past_tests())
     }
 
+    /// The build's modules, sorted, unless all suites are sure to come in one batch.
+    pub fn modules_in_batches(&self) -> Option<Vec<String>> {
+        match &self.origin {
+            Origin::Maven(maven) => maven.modules_in_batches(),
+            Origin::ClassPath(_) => None,
+        }
+    }
+
     /// Says whether the last batch passed. The build goes past its tests only if all did.
     pub fn batch_done(&mut self, passed: bool) {
         if let Origin::Maven(maven) = &mut self.origin {

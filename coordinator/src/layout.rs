@@ -25,6 +25,8 @@ pub struct Layout {
     before_us: Vec<i64>,
     /// All places, from that with the longest recorded duration.
     pub by_length: Vec<usize>,
+    /// By how long a class that already runs should outlast all lanes. No shorter one is ever late.
+    pub slack_us: i64,
 }
 
 /// A unit to lay out.
@@ -44,8 +46,17 @@ impl Layout {
         }));
         let costs = costs(survey, &work);
         let (mut order, mut bounds) = (Vec::new(), vec![0]);
-        for lane in partition_after(survey, &work, heads) {
-            order.extend(arrange(lane, |it| pieces[it].past));
+        let lanes = partition_after(survey, &work, heads);
+        let end = |(lane, head): (&Vec<usize>, &Head)| {
+            (lane.iter().map(|&it| costs[it])).fold(head.busy, Duration::saturating_add)
+        };
+        let ends = Vec::from_iter(lanes.iter().zip(heads).map(end));
+        let last_end = ends.iter().copied().max().unwrap_or_default();
+        let with_work = lanes.iter().zip(&ends).filter(|(lane, _)| !lane.is_empty());
+        let slack = last_end - with_work.map(|(_, &end)| end).max().unwrap_or_default();
+        for (lane, end) in lanes.into_iter().zip(ends) {
+            let room = last_end - end;
+            order.extend(arrange(lane, |it| pieces[it].past, room));
             bounds.push(order.len());
         }
         let mut sorted = order.clone();
@@ -62,6 +73,7 @@ impl Layout {
             bounds,
             before_us,
             by_length,
+            slack_us: micros(slack),
         }
     }
 
@@ -87,7 +99,8 @@ impl Layout {
 
 /// Changes the partition's order where history says that it would cost time. New classes may be
 /// long, and go first. So do those that retire their JVM, but for a short one, which goes last.
-fn arrange(lane: Vec<usize>, past: impl Fn(usize) -> Past) -> Vec<usize> {
+/// `room` is how long before the last lane this one should end.
+fn arrange(lane: Vec<usize>, past: impl Fn(usize) -> Past, room: Duration) -> Vec<usize> {
     let duration = |piece: usize| past(piece).duration.unwrap_or_default();
     let total: Duration = lane.iter().map(|&it| duration(it)).sum();
     let (mut first, rest): (Vec<_>, Vec<_>) =
@@ -97,7 +110,7 @@ fn arrange(lane: Vec<usize>, past: impl Fn(usize) -> Past) -> Vec<usize> {
     let last = shortest.filter(|&it| duration(first[it]) < total / 4);
     let last = last.map(|it| first.remove(it));
     first.sort_by_key(|&it| !past(it).wastes_jvm());
-    first.extend(taper(rest, duration, total / GRAIN));
+    first.extend(taper(rest, duration, room.saturating_add(total / GRAIN)));
     first.extend(last);
     first
 }
@@ -132,7 +145,7 @@ mod tests {
             retires: seconds[piece] < 0,
             ..Past::default()
         };
-        let order = arrange((0..seconds.len()).collect(), past);
+        let order = arrange((0..seconds.len()).collect(), past, Duration::ZERO);
         order.into_iter().map(|it| seconds[it]).collect()
     }
 

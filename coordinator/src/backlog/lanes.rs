@@ -72,18 +72,18 @@ impl Lanes {
     /// From its own lane, which it gets first if it has none.
     pub fn take_for(&mut self, worker: usize) -> u32 {
         let lane = self.lane_of(worker).unwrap_or_else(|| self.claim(worker));
-        self.take_at(self.lanes[lane].0)
+        self.take_at(lane, self.lanes[lane].0)
     }
 
     /// The longest that waits, and the worker whose lane it is in.
     pub fn longest(&self) -> (u32, Option<usize>) {
-        let place = self.layout.by_length[self.longest];
-        let lane = self.lane_at(place).expect("it waits");
-        (self.layout.unit(place), lane.owner())
+        let (lane, place) = self.find_longest();
+        (self.layout.unit(place), self.lanes[lane].owner())
     }
 
     pub fn take_longest(&mut self) -> u32 {
-        self.take_at(self.layout.by_length[self.longest])
+        let (lane, place) = self.find_longest();
+        self.take_at(lane, place)
     }
 
     pub fn disown(&mut self, workers: &[usize]) {
@@ -110,31 +110,39 @@ impl Lanes {
         self.lanes[fullest].1 = middle;
         self.lanes.push(Lane(middle, end, Some(worker)));
         // Each half has a unit at its outer end, so both stay.
-        self.trim();
+        self.trim(fullest);
+        self.trim(self.lanes.len() - 1);
         self.lanes.len() - 1
     }
 
-    fn take_at(&mut self, place: usize) -> u32 {
+    /// Its lane and place.
+    fn find_longest(&self) -> (usize, usize) {
+        let place = self.layout.by_length[self.longest];
+        (self.lane_at(place).expect("it waits"), place)
+    }
+
+    fn take_at(&mut self, lane: usize, place: usize) -> u32 {
         self.pulled.insert(place);
-        self.trim();
-        while let Some(place) = self.layout.by_length.get(self.longest)
-            && (self.pulled.contains(place) || self.lane_at(*place).is_none())
+        self.trim(lane);
+        while let Some(&next) = self.layout.by_length.get(self.longest)
+            && (self.pulled.contains(&next) || self.lane_at(next).is_none())
         {
             self.longest += 1;
         }
         self.layout.unit(place)
     }
 
-    fn trim(&mut self) {
-        for Lane(start, end, _) in &mut self.lanes {
-            while start < end && self.pulled.remove(start) {
-                *start += 1;
-            }
-            while start < end && self.pulled.remove(&(*end - 1)) {
-                *end -= 1;
-            }
+    fn trim(&mut self, lane: usize) {
+        let Lane(start, end, _) = &mut self.lanes[lane];
+        while start < end && self.pulled.remove(start) {
+            *start += 1;
         }
-        self.lanes.retain(|it| !it.places().is_empty());
+        while start < end && self.pulled.remove(&(*end - 1)) {
+            *end -= 1;
+        }
+        if start == end {
+            self.lanes.remove(lane);
+        }
     }
 
     fn time_us(&self, places: Range<usize>) -> i64 {
@@ -147,8 +155,10 @@ impl Lanes {
         self.lanes.iter().position(|it| it.owner() == Some(worker))
     }
 
-    fn lane_at(&self, place: usize) -> Option<&Lane> {
-        self.lanes.iter().find(|it| it.places().contains(&place))
+    fn lane_at(&self, place: usize) -> Option<usize> {
+        self.lanes
+            .iter()
+            .position(|it| it.places().contains(&place))
     }
 }
 

@@ -196,7 +196,8 @@ impl Backlog {
         }
         let overdue = |other: usize| {
             let (unit, owner) = match self.partitions.get(&other) {
-                Some(lanes) => lanes.longest(),
+                Some(lanes) => Some(lanes.longest())
+                    .filter(|&(unit, _)| known_us(unit) > lanes.layout.slack_us)?,
                 None => (self.head_of_line(roster, other)?, None),
             };
             let time_us = known_us(unit);

@@ -84,3 +84,40 @@ impl Survey {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn check(clusters: usize, loads: &[u8], classes: usize) -> Result<(), &'static str> {
+        let footprint = Footprint {
+            loads: loads.to_vec(),
+            ..Footprint::default()
+        };
+        let survey = Survey {
+            suite: 0,
+            clusters: vec![1; clusters],
+            classes: vec![footprint; classes],
+        };
+        survey.validate(1000)
+    }
+
+    #[test]
+    fn loads_come_back_as_they_went_in() {
+        let loads = [(0, 1), (17, 15), (4095, 8)].map(|(cluster, chance)| Load { cluster, chance });
+        assert!(Footprint::new(0, 0, loads).loads().eq(loads));
+    }
+
+    #[test]
+    fn a_survey_must_fit_its_suite_and_the_limits() {
+        assert_eq!(check(3, &[0, 0x0f, 0, 0x21], 1000), Ok(()));
+        let unsound: [&[u8]; 4] = [&[0], &[0, 0x3f], &[0, 0x11, 0, 0x12], &[0, 0x21, 0, 0x11]];
+        for loads in unsound {
+            assert!(check(3, loads, 1000).unwrap_err().contains("ascending"));
+        }
+        assert!(check(3, &[], 999).unwrap_err().contains("each class"));
+        assert!(check(4097, &[], 1000).unwrap_err().contains("too large"));
+        let many = Vec::from_iter((0..401u16).flat_map(|it| (it << 4).to_be_bytes()));
+        assert!(check(4096, &many, 1000).unwrap_err().contains("too large"));
+    }
+}

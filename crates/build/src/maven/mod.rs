@@ -49,6 +49,8 @@ pub struct Maven {
     pending: Vec<Suite>,
     /// Whether the latest step had to wait for tests, or would have if any had been pending.
     step_follows_tests: bool,
+    /// The same, of any step so far.
+    any_step_follows_tests: bool,
     batches: usize,
     batches_passed: usize,
     state: State,
@@ -87,6 +89,7 @@ impl Maven {
             executions: HashMap::new(),
             pending: Vec::new(),
             step_follows_tests: false,
+            any_step_follows_tests: false,
             batches: 0,
             batches_passed: 0,
             state: State::Building,
@@ -96,6 +99,15 @@ impl Maven {
     /// Whether the user asked for anything after the tests. Known once there has been a batch.
     pub fn goes_past_tests(&self) -> bool {
         self.goes_past_tests
+    }
+
+    /// The modules, sorted, if steps wait for tests and so cut them into batches. Once there has
+    /// been a batch, the answer does not depend on the timing of a parallel build.
+    pub fn modules_in_batches(&self) -> Option<Vec<String>> {
+        let mut modules =
+            Vec::from_iter(self.reactor.projects.iter().map(|it| it.artifact.clone()));
+        modules.sort_unstable();
+        self.any_step_follows_tests.then_some(modules)
     }
 
     pub fn killer(&self) -> MavenKiller {
@@ -185,6 +197,7 @@ impl Maven {
             Some(phase) if is_after_test(phase) => self.goes_past_tests,
             Some(_) => is_past_surefire,
         };
+        self.any_step_follows_tests |= self.step_follows_tests;
         Ok(self.step_follows_tests)
     }
 

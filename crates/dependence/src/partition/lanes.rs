@@ -1,0 +1,211 @@
+//! Moves pieces of work between balanced lanes until each loads little: simulated annealing.
+//!
+//! Only integers and counted steps go into it, so every machine finds the same lanes.
+
+use furrow_protocol::Load;
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::balance::Balance;
+
+/// How many loads the search may look at.
+const STEPS: usize = 16_000_000;
+const STEPS_FOR_A_TRY: usize = 32;
+const STAGES: usize = 20;
+const TRIES_FOR_EACH_PIECE: usize = 2000;
+/// One class, in the unit of [`LOADED`].
+const CLASS: i64 = 256;
+/// For each chance, -16 ln(1 - chance), so that the pulls of independent chances add up.
+const PULLS: [i32; 16] = [0, 1, 2, 3, 5, 6, 8, 10, 12, 14, 17, 20, 25, 30, 39, 99];
+/// What a class counts for in a lane, by the sum of its pulls.
+type Weights = [i16; 4096];
+/// The chance that it loads.
+static LOADED: Weights = weights(0);
+/// What the search minimizes. Without the extra, nothing would draw a class's users to one lane
+/// until the last of them had left the others.
+static SCATTERED: Weights = weights(48 * 48);
+
+/// 1 - exp(-sum / 16), plus the root of `extra` times the sum.
+const fn weights(extra: i64) -> Weights {
+    let (mut table, mut missed, mut sum) = ([0; _], CLASS << 16, 0);
+    while sum < table.len() {
+        table[sum] = (CLASS - (missed >> 16) + (extra * sum as i64).isqrt()) as i16;
+        missed = missed * 9394 / 10_000;
+        sum += 1;
+    }
+    table
+}
+
+#[derive(Default)]
+pub struct Piece {
+    pub cost: u64,
+    pub loads: Vec<Load>,
+}
+
+/// The lane of each piece. `heads` holds what each lane has already, and is not empty.
+pub fn assign(clusters: &[u16], pieces: &[Piece], heads: &[Piece]) -> Vec<usize> {
+    let costs = |pieces: &[Piece]| Vec::from_iter(pieces.iter().map(|it| it.cost));
+    let balance = Balance::new(&costs(pieces), &costs(heads));
+    let loads: usize = pieces.iter().map(|it| it.loads.len()).sum();
+    if loads == 0 || heads.len() == 1 {
+        return balance.lane_of;
+    }
+    let mut search = Search::new(clusters, pieces, heads, balance);
+    let mut heat = first_heat(clusters, pieces, loads);
+    for _ in 0..STAGES {
+        let mut steps = 0;
+        for _ in 0..TRIES_FOR_EACH_PIECE * pieces.len() / STAGES {
+            steps += search.try_change(heat);
+            if steps > STEPS / STAGES {
+                break;
+            }
+        }
+        heat = heat * 85 / 100;
+    }
+    search.balance.lane_of
+}
+
+/// At first a piece may now and then go where it shares nothing, so that families can trade places.
+/// A search that will not get far must not so undo its start.
+fn first_heat(clusters: &[u16], pieces: &[Piece], loads: usize) -> i64 {
+    let tries_for_each = STEPS / (STEPS_FOR_A_TRY * pieces.len() + 8 * loads);
+    if tries_for_each < TRIES_FOR_EACH_PIECE / 20 {
+        return CLASS / 2;
+    }
+    let pull = |it: &Load| PULLS[usize::from(it.chance)];
+    let loads = pieces.iter().flat_map(|it| &it.loads);
+    let weights = loads.map(|it| weigh(&SCATTERED, pull(it), clusters[it.cluster]));
+    weights.sum::<i64>() / pieces.len() as i64 / 5
+}
+
+/// The classes that a lane is expected to load, out of `clusters`, when it has these loads.
+pub fn expected_classes(clusters: &[u16], loads: impl Iterator<Item = Load>) -> u64 {
+    let mut pulls = vec![0; clusters.len()];
+    loads.for_each(|it| pulls[it.cluster] += PULLS[usize::from(it.chance)]);
+    let classes = (pulls.iter().zip(clusters)).map(|(&it, &size)| weigh(&LOADED, it, size));
+    ((classes.sum::<i64>() + CLASS / 2) / CLASS) as u64
+}
+
+fn weigh(weights: &Weights, pull: i32, classes: u16) -> i64 {
+    i64::from(weights[(pull as usize).min(weights.len() - 1)]) * i64::from(classes)
+}
+
+struct Search<'a> {
+    clusters: &'a [u16],
+    pieces: &'a [Piece],
+    balance: Balance,
+    /// For each lane and cluster, the sum of the pieces' pulls.
+    pulls: Vec<Vec<i32>>,
+    /// For each cluster, the pieces that may load it.
+    users: Vec<Vec<usize>>,
+    /// The pieces of each lane, and each piece's index among them.
+    members: Vec<Vec<usize>>,
+    seats: Vec<usize>,
+    draws: u64,
+}
+
+impl<'a> Search<'a> {
+    fn new(clusters: &'a [u16], pieces: &'a [Piece], heads: &[Piece], balance: Balance) -> Self {
+        let mut search = Self {
+            clusters,
+            pieces,
+            balance,
+            pulls: vec![vec![0; clusters.len()]; heads.len()],
+            users: vec![Vec::new(); clusters.len()],
+            members: vec![Vec::new(); heads.len()],
+            seats: Vec::new(),
+            draws: 0,
+        };
+        for (lane, head) in heads.iter().enumerate() {
+            search.shift(head, lane, 1);
+        }
+        for (index, piece) in pieces.iter().enumerate() {
+            let lane = search.balance.lane_of[index];
+            search.shift(piece, lane, 1);
+            search.seats.push(search.members[lane].len());
+            search.members[lane].push(index);
+            (piece.loads.iter()).for_each(|it| search.users[it.cluster].push(index));
+        }
+        search
+    }
+
+    /// Moves a piece or swaps two, unless that unbalances the lanes or adds too much to
+    /// what they load. Gives the steps that it took.
+    fn try_change(&mut self, heat: i64) -> usize {
+        let piece = self.draw(self.pieces.len());
+        let (from, to) = (self.balance.lane_of[piece], self.lane_for(piece));
+        let cost = self.pieces[piece].cost;
+        let may_move = self.balance.allows(to, cost, 0) && self.balance.allows(from, 0, cost);
+        let swaps = !self.members[to].is_empty() && (!may_move || self.draw(2) == 0);
+        let seat = swaps.then(|| self.draw(self.members[to].len()));
+        let other = seat.map(|it| self.members[to][it]);
+        let back = other.map_or(0, |it| self.pieces[it].cost);
+        if from == to
+            || !self.balance.allows(to, cost, back)
+            || !self.balance.allows(from, back, cost)
+        {
+            return STEPS_FOR_A_TRY;
+        }
+        // Each further `heat` of harm halves the chance that the change stands.
+        let threshold = heat * i64::from((self.draw(1 << 16) | 1 << 16).trailing_zeros());
+        let moves = [Some((piece, from, to)), other.map(|it| (it, to, from))];
+        let moves = moves.into_iter().flatten();
+        let changes = moves.clone().map(|(it, from, to)| self.carry(it, from, to));
+        let stands = changes.sum::<i64>() <= threshold;
+        let mut steps = STEPS_FOR_A_TRY;
+        for (piece, from, to) in moves {
+            steps += 4 * self.pieces[piece].loads.len();
+            match stands {
+                true => self.settle(piece, from, to),
+                false => _ = self.carry(piece, to, from),
+            }
+        }
+        steps
+    }
+
+    /// Mostly the lane of another piece that shares a cluster with this one.
+    fn lane_for(&mut self, piece: usize) -> usize {
+        let loads = &self.pieces[piece].loads;
+        if loads.is_empty() || self.draw(3) == 0 {
+            return self.draw(self.members.len());
+        }
+        let cluster = loads[self.draw(loads.len())].cluster;
+        let user = self.draw(self.users[cluster].len());
+        self.balance.lane_of[self.users[cluster][user]]
+    }
+
+    /// Gives the change in what the two lanes load.
+    fn carry(&mut self, piece: usize, from: usize, to: usize) -> i64 {
+        let piece = &self.pieces[piece];
+        self.shift(piece, from, -1) + self.shift(piece, to, 1)
+    }
+
+    /// Adds a piece's loads to a lane or takes them away, and gives the change.
+    fn shift(&mut self, piece: &Piece, lane: usize, sign: i32) -> i64 {
+        let (pulls, mut change) = (&mut self.pulls[lane][..], 0);
+        for load in &piece.loads {
+            let (pull, size) = (&mut pulls[load.cluster], self.clusters[load.cluster]);
+            change -= weigh(&SCATTERED, *pull, size);
+            *pull += sign * PULLS[usize::from(load.chance)];
+            change += weigh(&SCATTERED, *pull, size);
+        }
+        change
+    }
+
+    fn settle(&mut self, piece: usize, from: usize, to: usize) {
+        let (cost, seat) = (self.pieces[piece].cost, self.seats[piece]);
+        self.balance.ends[from] -= cost;
+        self.balance.put(piece, cost, to);
+        self.members[from].swap_remove(seat);
+        if let Some(&moved) = self.members[from].get(seat) {
+            self.seats[moved] = seat;
+        }
+        self.seats[piece] = self.members[to].len();
+        self.members[to].push(piece);
+    }
+
+    /// A hash is specified, unlike a library's generator, so an upgrade leaves shards as they are.
+    fn draw(&mut self, below: usize) -> usize {
+        self.draws += 1;
+        (xxh3_64(&self.draws.to_le_bytes()) % below as u64) as usize
+    }
+}
