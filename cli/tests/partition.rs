@@ -171,9 +171,9 @@ fn a_plan_gives_each_worker_a_family_and_uses_history_once_there_is_one() {
 #[test]
 fn without_history_foundations_come_before_what_builds_on_them() {
     // The alphabet runs from the top layer down.
-    let layers = (0..20).flat_map(|layer| {
+    let layers = (0..6).flat_map(|layer| {
         let below = match layer {
-            19 => "n".to_owned(),
+            5 => "n".to_owned(),
             _ => format!("Layer{:02}.of(n)", layer + 1),
         };
         let name = format!("Layer{layer:02}");
@@ -185,7 +185,7 @@ fn without_history_foundations_come_before_what_builds_on_them() {
     });
     let order = parts(&Shop::compile(layers).plan(&["--workers=1"])).concat();
     // The first class starts before any analysis.
-    let expected = [0].into_iter().chain((1..20).rev());
+    let expected = [0].into_iter().chain((1..6).rev());
     assert_eq!(
         order,
         Vec::from_iter(expected.map(|it| format!("Layer{it:02}Test")))

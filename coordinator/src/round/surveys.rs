@@ -11,8 +11,10 @@ use crate::backlog::{Lanes, MAX_LANES};
 use crate::layout::{Layout, Piece};
 use crate::{micros, millis};
 
-/// With fewer classes waiting, a suite has nothing to gain.
-const WORTH_A_PARTITION: usize = 16;
+/// Each survey reads its module's siblings too. So in a job of more suites than `FEW_SUITES`, one
+/// with fewer classes waiting than `WORTH_A_SURVEY` would cost more than it gains.
+const FEW_SUITES: usize = 4;
+const WORTH_A_SURVEY: usize = 16;
 const TRAIL_CLASSES: usize = 16;
 
 /// How far a suite's survey has come.
@@ -156,6 +158,7 @@ impl Round<'_> {
     }
 
     fn is_worth_a_partition(&self, suite: usize) -> bool {
-        self.progress.backlog.count_in(self.roster, suite) >= WORTH_A_PARTITION
+        let waiting = self.progress.backlog.count_in(self.roster, suite);
+        waiting >= WORTH_A_SURVEY || waiting > 1 && self.roster.job().suites.len() <= FEW_SUITES
     }
 }

@@ -15,6 +15,7 @@ on_both_databases!(
     the_lanes_of_a_lost_agent_go_on_and_a_larger_crew_gets_new_ones,
     a_job_does_without_a_survey_that_is_unsound_or_never_comes,
     other_orders_ask_for_no_survey,
+    a_small_suite_is_surveyed_unless_it_is_one_of_many,
 );
 
 const FAMILIES: usize = 4;
@@ -75,6 +76,17 @@ async fn simulate(hand: &Hand, time: impl Fn(usize, &Lease) -> Duration) -> Vec<
     }
     hand.end(None).await;
     workers
+}
+
+fn in_modules(modules: usize, classes: usize) -> Submission {
+    let mut submission = numbered(classes);
+    let suite = submission.job.suites.remove(0);
+    let module = |it: usize| Suite {
+        module: it.to_string(),
+        ..suite.clone()
+    };
+    submission.job.suites = (0..modules).map(module).collect();
+    submission
 }
 
 fn steady(_: usize, _: &Lease) -> Duration {
@@ -184,19 +196,23 @@ async fn other_orders_ask_for_no_survey(rig: Rig) {
     assert_eq!(rig.count("SELECT COUNT(*) FROM surveys").await, 0);
 }
 
+async fn a_small_suite_is_surveyed_unless_it_is_one_of_many(rig: Rig) {
+    for (suites, classes, is_surveyed) in [(1, 2, false), (4, 3, true), (5, 16, false)] {
+        rig.submit(in_modules(suites, classes)).await;
+        let hand = rig.hand(1).await;
+        let orders = hand.next(Vec::new()).await;
+        assert_eq!(orders.survey.is_some(), is_surveyed, "{suites} suites");
+        hand.work().await;
+    }
+}
+
 /// Durations have a long tail, as in real suites, and differ by up to a tenth from run to run.
 #[tokio::test(flavor = "multi_thread")]
 async fn lanes_end_about_as_soon_as_longest_first() {
     let mut ratios = Vec::new();
     for (seed, suites, workers) in [(1, 1, 4), (2, 1, 16), (3, 3, 4), (4, 3, 16), (5, 1, 2)] {
         let (rig, mut random) = (Rig::sqlite().await, Rng::with_seed(seed));
-        let mut submission = numbered(180 / suites);
-        let suite = submission.job.suites.remove(0);
-        let module = |it: usize| Suite {
-            module: it.to_string(),
-            ..suite.clone()
-        };
-        submission.job.suites = (0..suites).map(module).collect();
+        let mut submission = in_modules(suites, 180 / suites);
         let seconds = Vec::from_iter((0..180).map(|_| 0.02 * 300f64.powf(random.f64().powi(2))));
         let noise = Vec::from_iter((0..180).map(|_| 0.9 + 0.2 * random.f64()));
         let mut makespans = Vec::new();
