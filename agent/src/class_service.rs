@@ -112,7 +112,7 @@ pub fn serve(
                 continue;
             }
             _ => {
-                let inputs = observer.finish(&requests.trace()?).encode();
+                let inputs = observer.finish(requests.trace()?).encode();
                 *tray.lock().expect("no panic while locked") = Some(inputs);
                 replies.write_all(&[0])?;
                 continue;

@@ -7,6 +7,7 @@ use furrow_protocol::{Attempt, Completion, Lease, Mode, Outcome};
 use crate::Error;
 use crate::floor::Floor;
 use crate::launcher::Kind;
+use crate::leads::Leads;
 use crate::locks::{Held, Locks};
 use crate::relay::Relay;
 use crate::replay::{run_after, run_beside};
@@ -17,14 +18,21 @@ pub struct Worker {
     seat: Seat,
     /// Of the whole shift.
     fork_numbers: Arc<[usize]>,
+    leads: Arc<Leads>,
 }
 
 impl Worker {
-    pub fn new(seat: Seat, floor: Arc<Floor>, fork_numbers: Arc<[usize]>) -> Self {
+    pub fn new(
+        seat: Seat,
+        floor: Arc<Floor>,
+        fork_numbers: Arc<[usize]>,
+        leads: Arc<Leads>,
+    ) -> Self {
         Self {
             floor,
             seat,
             fork_numbers,
+            leads,
         }
     }
 
@@ -41,7 +49,9 @@ impl Worker {
             let mut attempts = self.attempts(&lease, &locks).await?;
             let neighbours = self.floor.leave(number);
             drop(held);
-            for attempt in &mut attempts {
+            let classes = members(&lease.class, &lease.followers);
+            for (attempt, class) in attempts.iter_mut().zip(classes) {
+                (self.leads.add_to(&mut attempt.run, &class.name, &lease)).await;
                 if attempt.run.outcome() == Outcome::Failed {
                     attempt.neighbours.clone_from(&neighbours);
                 }

@@ -34,6 +34,10 @@ const CASES: &[(Change, &str, &str)] = &[
     (Source("weight + 15", "weight + 150"), "Enum EnumAgain", "a constructor of shop.Size changed"),
     (Source("return 16", "return 160"), "Initializer InitializerAgain", "shop.Supplies.first changed"),
     (Source("/* room for an override */", "int legs() { return 2; }"), "Override", "the declarations of shop.Bird changed"),
+    (Source("/* room for a method that nobody calls */", "int weight() { return 2; }"), "", ""),
+    (Source("/* room for one of Object's */", "public String toString() { return \"\"; }"), "ObjectMethod", "the declarations of shop.Plain changed"),
+    (Source("/* room to hide a default */", "public int price() { return 2; }"), "Default", "the declarations of shop.Crate changed"),
+    (Source("/* room to hide a default of the JDK's */", "public void forEachRemaining(java.util.function.Consumer<? super String> it) {}"), "OutsideDefault", "the declarations of shop.Shelf changed"),
     (Source("/* room for a static that hides */", "static int size() { return 2; }"), "Hiding", "the declarations of shop.Branch changed"),
     (Source("/* room for a supertype */", "extends Cloneable"), "Supertype SupertypeAgain", "the declarations of shop.Marked changed"),
     (Source("return 17", "return 170"), "Thread", "shop.Worker.work changed"),
@@ -46,9 +50,10 @@ const CASES: &[(Change, &str, &str)] = &[
     (Source("default 22", "default 220"), "Annotation AnnotationAgain", "the declarations of shop.Label changed"),
     (Source("since = \"23\"", "since = \"230\""), "FieldType", "the declarations of shop.Line changed"),
     (Source("/* room for a serialization hook */", "private Object writeReplace() { return 1; }"), "Serial SerialAgain", "the declarations of shop.Saved changed"),
-    (Source("/* room for a feature */", "static void feature() {}"), "Handle", "the declarations of shop.Probed changed"),
+    (Source("/* room for a feature */", "static void feature() {}"), "Handle", "the declarations of shop.Featured changed"),
     (Source("/* room for an abstract method */", "int tip();"), "Mock MockAgain", "the declarations of shop.Gateway changed"),
     (Source("// room for a class", "class Optional {} class NewTest { @Test void runs() {} }"), "New", "it has not passed here yet"),
+    (Source("value = 24", "value = 240"), "OwnLoader", "the file classes/shop/Isolated.class changed"),
     (Other, "AbsentClass", "shop.Optional is new"),
     (Write("classes/data/edited.txt", "second"), "Resource", "the resource data/edited.txt changed"),
     (Write("classes/data/added.txt", ""), "AbsentResource", "the resource data/added.txt is new"),
@@ -57,19 +62,20 @@ const CASES: &[(Change, &str, &str)] = &[
     (Write("classes/scanned/second.txt", ""), "Scan", "the list of files in classes/scanned changed"),
     (Write("classes/data/table.csv", "2"), "Table", "the resource data/table.csv changed"),
     (Write("files/stream.txt", "longer"), "Stream Size", "the file files/stream.txt changed"),
-    (Write("files/random.txt", "other"), "RandomAccess", "the file files/random.txt changed"),
-    (Write("files/channel.txt", "other"), "Channel", "the file files/channel.txt changed"),
+    (Write("files/random.txt", "other"), "RandomAccess Link", "the file files/random.txt changed"),
+    (Write("files/channel.txt", "other"), "Channel FailedWrite", "the file files/channel.txt changed"),
     (Write("files/copied.txt", "other"), "Copy", "the file files/copied.txt changed"),
     (Write("files/same.txt", "first"), "", ""),
     (Write("files/added.txt", ""), "Exists", "the file files/added.txt is new"),
-    (Remove("files/removed.txt"), "PathExists", "the file files/removed.txt is gone"),
+    (Remove("files/removed.txt"), "PathExists Append", "the file files/removed.txt is gone"),
     (Write("files/folder/second.txt", ""), "List Walk", "the list of files in files/folder changed"),
     (Other, "Variable", "the variable SHOP_MODE changed"),
+    (Other, "Move", "it moves a folder"),
     (Other, "Process", "it starts a process"),
     (Other, "OtherServer", "it uses the network"),
 ];
 
-const FILES: [&str; 7] = [
+const FILES: [&str; 8] = [
     "stream",
     "random",
     "channel",
@@ -77,6 +83,7 @@ const FILES: [&str; 7] = [
     "same",
     "removed",
     "folder/first",
+    "moved/first",
 ];
 
 #[test]
@@ -97,10 +104,15 @@ fn each_kind_of_change_runs_the_classes_that_it_affects() {
         };
         assert_eq!(run(&[], "first").jvms_used(), 1);
         let always = [
+            ("MoveTest", "it moves a folder"),
             ("OtherServerTest", "it uses the network"),
             ("ProcessTest", "it starts a process"),
         ];
-        expect_reasons(&run(&["--changed"], "first"), &always);
+        let made_folder = [("OwnFilesTest", "the file output is new")];
+        expect_reasons(
+            &run(&["--changed"], "first"),
+            &[&always[..], &made_folder].concat(),
+        );
 
         let edits = CASES.iter().filter_map(|(change, ..)| match change {
             Source(from, to) => Some((*from, *to)),
@@ -207,6 +219,17 @@ fn any_setting_that_tests_can_notice_runs_them_all() {
 }
 
 #[test]
+fn a_folder_that_the_jvm_reads_for_itself_counts_for_every_class() {
+    let shop = Shop::new(&["small"], 17, "junit5");
+    shop.write("boot/deep/note.txt", "first");
+    let flags = ["--jvm-arg=-Xbootclasspath/a:boot"];
+    shop.corpus.run(&flags).expect_clean();
+    assert_eq!(listed(&shop, &flags), [""; 0]);
+    shop.write("boot/deep/note.txt", "other");
+    assert_eq!(listed(&shop, &flags).len(), 3);
+}
+
+#[test]
 fn a_jvm_for_each_class_is_observed_on_request() {
     let shop = small(&[]);
     let fork = ["--isolation", "fork"];
@@ -271,6 +294,36 @@ fn a_file_that_is_edited_during_the_run_counts_as_it_was_read() {
     shop.write("edited.txt", "other");
     Run::from(run.wait_with_output().unwrap()).expect_clean();
     assert_eq!(listed(&shop, &["--test", "Slow*"]), ["SlowTest"]);
+}
+
+#[test]
+fn what_the_jvm_does_only_once_counts_for_every_later_class() {
+    let flags = [
+        "--workers=1",
+        "--order=name",
+        "--jvm-arg=-Djava.util.logging.config.file=log.txt",
+    ];
+    let shop = Shop::new(&["once"], 17, "junit5,mockito");
+    shop.write("log.txt", "");
+    assert_eq!(shop.corpus.run(&flags).expect_clean().jvms_used(), 1);
+    let expect_from = |first: usize| {
+        let all = [
+            "ALogTest",
+            "BLogTest",
+            "CPackageTest",
+            "DPackageTest",
+            "EMockTest",
+            "FMockTest",
+        ];
+        assert_eq!(listed(&shop, &flags), all[first..]);
+    };
+    expect_from(6);
+    shop.edit(&[("return 1", "return 2")]);
+    expect_from(4);
+    shop.write("classes/shop/package-info.class", "");
+    expect_from(2);
+    shop.write("log.txt", ".level=OFF");
+    expect_from(0);
 }
 
 #[test]

@@ -39,7 +39,7 @@ fn what_agents_observe_decides_what_is_sent_next() {
         let here = shop.changed(&["--test", "Cart*"]).expect_clean();
         assert_eq!(
             reasons(&here)["CartTest"],
-            "the place where tests run changed"
+            "--farm or a setting for it changed"
         );
     }
 }

@@ -3,6 +3,7 @@
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use flate2::read::DeflateDecoder;
 use percent_encoding::percent_decode_str;
@@ -30,6 +31,8 @@ pub struct Root {
     digest: Option<u64>,
     links: Vec<String>,
     version: String,
+    /// Of a jar, from just before it was read.
+    stamp: Option<(u64, SystemTime)>,
 }
 
 #[derive(Clone, Copy)]
@@ -49,10 +52,12 @@ impl Root {
             digest: None,
             links: Vec::new(),
             version: String::new(),
+            stamp: None,
         };
         if path.is_dir() {
             root.list_folder();
         } else if path.exists() {
+            root.stamp = stamp(path);
             let listed = root.list_jar(java_version);
             listed.map_err(|cause| root.error(cause))?;
         }
@@ -75,6 +80,11 @@ impl Root {
     /// For a jar, a digest of the names and checksums of all that it holds.
     pub fn digest(&self) -> Option<u64> {
         self.digest
+    }
+
+    /// Whether it is a jar that has changed since it was opened.
+    pub fn is_replaced(&self) -> bool {
+        self.stamp.is_some() && stamp(&self.path) != self.stamp
     }
 
     /// The checksum of a class in a jar.
@@ -184,6 +194,11 @@ impl JarEntry {
             .read_to_end(&mut bytes)?;
         Ok(bytes)
     }
+}
+
+fn stamp(path: &Path) -> Option<(u64, SystemTime)> {
+    let metadata = path.metadata().ok()?;
+    Some((metadata.len(), metadata.modified().ok()?))
 }
 
 fn open_jar(path: &Path, buffer: &mut [u8]) -> io::Result<ZipArchive<FileReader>> {

@@ -7,7 +7,7 @@ use furrow_protocol::TestClass;
 use rustc_hash::FxHashMap;
 
 use crate::inputs::{Aspect, Fact, UsedClass};
-use crate::print::Print;
+use crate::print::{Calls, Print};
 use crate::{ABSENT, Inputs, Pass, Settings, World};
 
 /// Serves all the classes of a suite, and takes each digest once.
@@ -36,7 +36,8 @@ impl<'s> Comparison<'s> {
     /// Why the class must run again, if it must.
     pub fn change(&mut self, class: &TestClass, pass: &Pass) -> Option<String> {
         let inputs = &pass.inputs;
-        let in_classes = inputs.classes.iter().filter_map(|it| self.in_class(it));
+        let calls = Calls::of(&inputs.classes);
+        let in_classes = (inputs.classes.iter()).filter_map(|it| self.in_class(it, &calls));
         let mut changes = Vec::from_iter(in_classes);
         if let Some(general) = (self.in_settings(class, pass)).or_else(|| self.in_jars(inputs)) {
             return Some(general);
@@ -72,7 +73,7 @@ impl<'s> Comparison<'s> {
             .then(|| "the project's classes that hide a library's changed".to_owned())
     }
 
-    fn in_class(&mut self, used: &UsedClass) -> Option<String> {
+    fn in_class(&mut self, used: &UsedClass, calls: &Calls) -> Option<String> {
         let world = &self.world;
         let print = self.prints.entry(used.name.clone()).or_insert_with(|| {
             let bytes = world.source(&used.name)?.read(&used.name).ok()?;
@@ -80,7 +81,7 @@ impl<'s> Comparison<'s> {
         });
         let name = used.name.replace('/', ".");
         let change = match print {
-            Some(print) => difference(used, print, &name)?,
+            Some(print) => difference(used, print, calls, &name)?,
             None if world.has_class(&used.name) => format!("{name} changed"),
             None => format!("{name} is gone"),
         };
@@ -114,7 +115,7 @@ impl<'s> Comparison<'s> {
     }
 }
 
-fn difference(used: &UsedClass, print: &Print, class: &str) -> Option<String> {
+fn difference(used: &UsedClass, print: &Print, calls: &Calls, class: &str) -> Option<String> {
     let mut digests = Vec::from_iter(print.methods.iter().map(|it| it.part.digest));
     digests.sort_unstable();
     let mut methods = used.methods.iter();
@@ -126,7 +127,8 @@ fn difference(used: &UsedClass, print: &Print, class: &str) -> Option<String> {
             None => format!("a method of {class} is gone"),
         });
     }
-    if used.shape != print.shape.digest || used.outline.is_some_and(|it| it != print.outline.digest)
+    if used.shape != print.shape(calls, used.meets_outsiders)
+        || used.outline.is_some_and(|it| it != print.outline.digest)
     {
         return Some(format!("the declarations of {class} changed"));
     }

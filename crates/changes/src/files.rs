@@ -19,17 +19,13 @@ const CLOCK_STEP: Duration = Duration::from_secs(2);
 
 /// Changes with a file's contents, whatever is done to its time of modification.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Stamp {
+struct Stamp {
     inode: u64,
     size: u64,
     changed: Duration,
 }
 
 impl Stamp {
-    pub fn at(path: &Path) -> Option<Self> {
-        path.metadata().ok().as_ref().map(Self::of)
-    }
-
     fn of(metadata: &Metadata) -> Self {
         Self {
             inode: metadata.ino(),

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 /// Comes first, since an agent may be of another version than the command line. It must change
 /// with the format, and with the way that any digest is taken.
-const FORMAT: u8 = 1;
+const FORMAT: u8 = 2;
 /// More would burden a farm's database.
 const MAX_BYTES: usize = 512 << 10;
 
@@ -34,6 +34,8 @@ pub struct Inputs {
 pub(crate) struct UsedClass {
     pub name: String,
     pub shape: u64,
+    /// It is a supertype of a class that also inherits from outside the project, or is one itself.
+    pub meets_outsiders: bool,
     /// Present if it was reflected on.
     pub outline: Option<u64>,
     /// Present if the test could see its line numbers.
@@ -79,11 +81,5 @@ impl Inputs {
     pub fn decode(text: &str) -> Option<Self> {
         let bytes = BASE64_STANDARD.decode(text).ok()?;
         postcard::from_bytes(bytes.strip_prefix(&[FORMAT])?).ok()
-    }
-
-    /// The internal names of the project's classes whose code ran.
-    pub fn executed(&self) -> impl Iterator<Item = &str> {
-        let executed = self.classes.iter().filter(|it| !it.methods.is_empty());
-        executed.map(|it| it.name.as_str())
     }
 }

@@ -10,6 +10,8 @@ use crate::{ABSENT, World};
 
 /// What is there changes by itself, and is no part of a project.
 const SYSTEM_FOLDERS: [&str; 3] = ["/dev", "/proc", "/sys"];
+/// This one holds plain files, and some people build in it.
+const MEMORY_FOLDER: &str = "/dev/shm";
 /// No class path can hold a class of these.
 const CLOSED_PACKAGES: [&str; 3] = ["java/", "jdk/", "sun/"];
 /// Stands for contents that differ from run to run, and so matches no digest.
@@ -27,9 +29,12 @@ pub enum Sight {
     Replaces(PathBuf),
     /// Writes to a file, and keeps what was in it.
     Extends(PathBuf),
-    MakesFolder(PathBuf),
+    /// Renames a file or a folder.
+    Moves(PathBuf),
     /// Has made a file or a folder with a random name.
     MadeTemporary(PathBuf),
+    /// Makes a file or a folder, unless one is there.
+    Creates(PathBuf),
     Resource(String),
     Variable(String),
     AllVariables,
@@ -48,12 +53,13 @@ impl Sight {
             2 => Self::Reads(subject.into()),
             3 => Self::Replaces(subject.into()),
             4 => Self::Extends(subject.into()),
-            5 => Self::MakesFolder(subject.into()),
+            5 => Self::Moves(subject.into()),
             6 => Self::MadeTemporary(subject.into()),
-            7 => Self::Resource(subject),
-            8 => Self::Variable(subject),
-            9 => Self::AllVariables,
-            10 => Self::MissingClass(subject),
+            7 => Self::Creates(subject.into()),
+            8 => Self::Resource(subject),
+            9 => Self::Variable(subject),
+            10 => Self::AllVariables,
+            11 => Self::MissingClass(subject),
             _ => Self::Unobservable(subject),
         }
     }
@@ -69,29 +75,29 @@ pub struct Notes {
     /// Whatever is at or under these is the class's own doing.
     own: FxHashSet<PathBuf>,
     extended: FxHashSet<PathBuf>,
-    /// Folders. A later run may find files in them, which this one did not.
-    made: FxHashSet<PathBuf>,
 }
 
 impl Notes {
     pub fn take(&mut self, sight: Sight, world: &mut World) {
+        if let Sight::Replaces(path) | Sight::Extends(path) | Sight::Creates(path) = &sight {
+            self.look(path.with_file_name(""), Aspect::Kind, world);
+        }
         match sight {
-            Sight::Checks(path) => self.look(path, Aspect::Kind, world),
+            Sight::Checks(path) | Sight::Creates(path) => self.look(path, Aspect::Kind, world),
             Sight::Measures(path) => self.look(path, Aspect::Size, world),
             Sight::Reads(path) => self.look(path, Aspect::Contents, world),
-            Sight::Replaces(path) => {
-                self.look(path.with_file_name(""), Aspect::Kind, world);
-                self.claim(path);
-            }
-            Sight::Extends(path) => {
-                self.look(path.with_file_name(""), Aspect::Kind, world);
-                self.extended.insert(path);
-            }
-            // The next run finds the folder there, and is none the worse for it.
-            Sight::MakesFolder(path) => {
-                if path.symlink_metadata().is_err() {
-                    self.forget(&path);
-                    self.made.insert(path);
+            Sight::Replaces(path) => match path.metadata() {
+                Ok(it) if it.is_dir() || it.permissions().readonly() => {
+                    self.look(path, Aspect::Kind, world)
+                }
+                _ => self.claim(path),
+            },
+            Sight::Extends(path) => drop(self.extended.insert(path)),
+            Sight::Moves(path) => {
+                self.look(path.clone(), Aspect::Contents, world);
+                // Its files would be read under names that they do not have in the next run.
+                if path.is_dir() && !self.owns(&path) {
+                    self.doubt("moves a folder".to_owned());
                 }
             }
             Sight::MadeTemporary(path) => {
@@ -141,7 +147,8 @@ impl Notes {
                 _ => return,
             }
         }
-        if SYSTEM_FOLDERS.iter().any(|it| path.starts_with(it)) || world.is_library(&path) {
+        let is_system = SYSTEM_FOLDERS.iter().any(|it| path.starts_with(it));
+        if is_system && !path.starts_with(MEMORY_FOLDER) || world.is_library(&path) {
             return;
         }
         let kind = self.facts.get(&Fact::File(path.clone(), Aspect::Kind));
@@ -150,13 +157,12 @@ impl Notes {
         if kind.is_some_and(|&it| (it != ABSENT) != is_there()) {
             return self.claim(path);
         }
-        let before = match (self.made.contains(&path), self.extended.contains(&path)) {
-            (false, false) => return self.ask(Fact::File(path, aspect), world),
-            (true, _) if aspect == Aspect::Contents => ABSENT,
-            (false, _) if aspect != Aspect::Kind => UNREPEATABLE,
-            _ => return,
-        };
-        self.facts.entry(Fact::File(path, aspect)).or_insert(before);
+        if !self.extended.contains(&path) {
+            self.ask(Fact::File(path, aspect), world);
+        } else if aspect != Aspect::Kind {
+            let fact = self.facts.entry(Fact::File(path, aspect));
+            fact.or_insert(UNREPEATABLE);
+        }
     }
 
     fn owns(&self, path: &Path) -> bool {

@@ -11,9 +11,16 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::inputs::{Fact, UsedClass};
 use crate::notes::Notes;
-use crate::print::Print;
+use crate::print::{Calls, Print};
 use crate::probes::{CAPACITY, add_probes};
 use crate::{Inputs, Sight, World};
+
+/// A library that stays initialized keeps the project's objects of these types.
+const KEPT_TYPES: [&str; 3] = [
+    "org/junit/validator/",
+    "org/mockito/configuration/",
+    "org/mockito/plugins/",
+];
 
 pub struct Observer {
     world: World,
@@ -25,6 +32,10 @@ pub struct Observer {
     named_by_libraries: FxHashSet<String>,
     /// Those that a class names which the running test has made, such as a mock's.
     named_by_generated: Vec<String>,
+    /// The running test has loaded a class of one of the `KEPT_TYPES`.
+    makes_kept_object: bool,
+    /// The probes of the tests that did, since any of that code may have gone into the object.
+    lasting_hits: Vec<u8>,
     current: Notes,
     lasting: Notes,
 }
@@ -56,6 +67,8 @@ impl Observer {
             probes: 0,
             named_by_libraries: FxHashSet::default(),
             named_by_generated: Vec::new(),
+            makes_kept_object: false,
+            lasting_hits: Vec::new(),
             current: Notes::default(),
             lasting: Notes::default(),
         }
@@ -91,6 +104,9 @@ impl Observer {
             return None;
         };
         let built = root.read(class.name).unwrap_or_default();
+        let mut supertypes = class.interfaces.iter().chain(&class.superclass);
+        self.makes_kept_object |=
+            supertypes.any(|name| KEPT_TYPES.iter().any(|it| name.starts_with(it)));
         let mut members = class.fields.iter().chain(&class.methods);
         let probed = match built == offered || members.any(|it| it.name.starts_with("$jacoco")) {
             true => self.probe(&built, rewritten.unwrap_or(offered)),
@@ -143,10 +159,22 @@ impl Observer {
     }
 
     /// Ends a test class, and begins the next.
-    pub fn finish(&mut self, trace: &Trace) -> Inputs {
+    pub fn finish(&mut self, mut trace: Trace) -> Inputs {
+        for (hit, lasting) in trace.hits.iter_mut().zip(&self.lasting_hits) {
+            *hit |= lasting;
+        }
+        if std::mem::take(&mut self.makes_kept_object) {
+            self.lasting_hits.clone_from(&trace.hits);
+            self.current.absorb(&self.lasting);
+            self.lasting.absorb(&self.current);
+        }
         let mut roots = std::mem::take(&mut self.named_by_generated);
         roots.extend(self.named_by_libraries.iter().cloned());
-        for name in trace.inspected.iter().map(|it| internal_name(it)) {
+        let outsiders = roots.len();
+        // A method handle is looked for in supertypes too, where no hook sees it.
+        let inspected = Vec::from_iter(trace.inspected.iter().map(|it| internal_name(it)));
+        let inspected = self.with_supertypes(inspected.iter());
+        for name in Vec::from_iter(inspected.into_iter().cloned()) {
             if let Some(class) = self.loaded.get_mut(&name) {
                 class.is_inspected = true;
                 roots.push(name);
@@ -176,14 +204,20 @@ impl Observer {
             working_dir: self.world.working_dir.clone(),
             jars: self.world.jars().map(|(_, digest)| digest).collect(),
             overlaps: *self.overlaps.get_or_insert_with(|| self.world.overlaps()),
-            classes: self.used_classes(trace, &roots),
+            classes: self.used_classes(&trace, &roots, &roots[..outsiders]),
             facts: notes.facts.into_iter().collect(),
             variables: notes.variables.into_iter().collect(),
             lists_variables: notes.lists_variables,
         }
     }
 
-    fn used_classes(&self, trace: &Trace, roots: &[String]) -> Vec<UsedClass> {
+    /// `named_outside` are those of `roots` that a class without probes may extend.
+    fn used_classes(
+        &self,
+        trace: &Trace,
+        roots: &[String],
+        named_outside: &[String],
+    ) -> Vec<UsedClass> {
         let hits = |class: &Loaded| {
             let from_first = trace.hits.iter().skip(class.first_probe).map(|&it| it != 0);
             let all = from_first.chain(std::iter::repeat(false));
@@ -201,19 +235,51 @@ impl Observer {
             let methods = methods.filter(|(method, hit)| *hit || method.runs_once);
             let methods = Vec::from_iter(methods.map(|(method, _)| &method.part));
             let outline = class.is_inspected.then_some(&print.outline);
-            let parts = methods.iter().copied().chain(outline).chain([&print.shape]);
-            pending.extend(parts.flat_map(|it| &it.names));
+            let parts = methods.iter().copied().chain(outline);
+            pending.extend(parts.flat_map(|it| &it.names).chain(&print.supertypes));
             let shows_lines = trace.read_line_numbers && !methods.is_empty();
             let class = UsedClass {
                 name: name.clone(),
-                shape: print.shape.digest,
+                shape: 0,
+                meets_outsiders: false,
                 outline: outline.map(|it| it.digest),
                 file: shows_lines.then_some(print.file),
                 methods: methods.iter().map(|it| it.digest).collect(),
             };
             used.insert(name, class);
         }
-        used.into_values().collect()
+        let heirs = used
+            .keys()
+            .copied()
+            .filter(|it| self.has_outside_supertype(it));
+        let mixed = self.with_supertypes(heirs.chain(named_outside));
+        let mut used = Vec::from_iter(used.into_values());
+        let calls = Calls::of(&used);
+        for class in &mut used {
+            class.meets_outsiders = mixed.contains(&class.name);
+            let print = &self.loaded[&class.name].print;
+            class.shape = print.shape(&calls, class.meets_outsiders);
+        }
+        used
+    }
+
+    fn has_outside_supertype(&self, class: &String) -> bool {
+        let family = self.with_supertypes([class].into_iter());
+        family.iter().any(|it| !self.loaded.contains_key(*it))
+    }
+
+    /// Goes no further up than the first class that is not the project's.
+    fn with_supertypes<'a>(
+        &'a self,
+        classes: impl Iterator<Item = &'a String>,
+    ) -> FxHashSet<&'a String> {
+        let (mut pending, mut found) = (Vec::from_iter(classes), FxHashSet::default());
+        while let Some(name) = pending.pop() {
+            if let (true, Some(class)) = (found.insert(name), self.loaded.get(name)) {
+                pending.extend(&class.print.supertypes);
+            }
+        }
+        found
     }
 }
 

@@ -14,7 +14,7 @@ use crate::inputs::Fact;
 use crate::{Inputs, Settings, digest};
 
 /// Its number must change with the format of a record.
-const FOLDER: &str = "passes/1";
+const FOLDER: &str = "passes/2";
 
 #[derive(Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Record {

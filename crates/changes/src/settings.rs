@@ -5,6 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use furrow_protocol::{Isolation, Launch, Suite, TestClass};
+use walkdir::WalkDir;
 
 use crate::digest;
 use crate::files::Files;
@@ -22,6 +23,13 @@ const FILE_FLAGS: [&str; 6] = [
     "-Xbootclasspath/a:",
     "-XX:Flags=",
     "-XX:VMOptionsFile=",
+];
+/// Their value follows `=`, or is the next word.
+const MODULE_FLAGS: [&str; 4] = [
+    "--module-path",
+    "--patch-module",
+    "--upgrade-module-path",
+    "-p",
 ];
 
 pub struct Settings {
@@ -56,7 +64,7 @@ impl Settings {
         let host = farm.is_none();
         let named = [
             ("furrow's version", digest(version)),
-            ("the place where tests run", digest(farm)),
+            ("--farm or a setting for it", digest(farm)),
             (
                 "the JDK",
                 digest((launch.java_version, host.then(|| jdk(launch)))),
@@ -68,7 +76,7 @@ impl Settings {
             ("the JVM's flags", digest((&flags, launch.assertions))),
             (
                 "a file that the JVM's flags name",
-                named_files(&flags, &launch.working_dir),
+                named_files(&flags, launch),
             ),
             ("the class path", digest(paths)),
             ("the working folder", digest(&launch.working_dir)),
@@ -140,16 +148,24 @@ fn jdk(launch: &Launch) -> u64 {
     digest((&java, settings, sizes))
 }
 
-fn named_files(flags: &[String], working_dir: &Path) -> u64 {
-    let mut files = Files::default();
-    let values = flags.iter().filter_map(|flag| {
+/// Of all that is in the files and folders which the flags name, but for the module path of the
+/// launch, whose classes count like any others.
+fn named_files(flags: &[String], launch: &Launch) -> u64 {
+    let values = flags.iter().enumerate().filter_map(|(place, flag)| {
+        let (name, joined) = flag.split_once('=').unzip();
+        if MODULE_FLAGS.contains(&name.unwrap_or(flag)) {
+            let value = joined.or_else(|| flags.get(place + 1).map(String::as_str))?;
+            return value.rsplit('=').next();
+        }
         let value = FILE_FLAGS.iter().find_map(|it| flag.strip_prefix(it))?;
         value.split('=').next()
     });
-    let paths = values
-        .flat_map(|it| it.split(':'))
-        .map(|it| working_dir.join(it));
+    let paths = values.flat_map(|it| it.split(':')).map(Path::new);
+    let paths = paths.filter(|it| !launch.module_path.iter().any(|own| own == it));
+    let walk = |path| WalkDir::new(launch.working_dir.join(path)).follow_links(true);
+    let entries = paths.flat_map(|it| walk(it).sort_by_file_name()).flatten();
+    let mut files = Files::default();
     digest(Vec::from_iter(
-        paths.map(|it| files.digest(&it, Aspect::Contents)),
+        entries.map(|it| files.digest(it.path(), Aspect::Contents)),
     ))
 }

@@ -15,7 +15,7 @@ use furrow_reset::is_kept_name;
 use rawzip::ZipArchive;
 use rustc_hash::FxHashMap;
 
-use crate::files::{Files, Stamp};
+use crate::files::Files;
 use crate::inputs::{Aspect, Fact};
 use crate::{ABSENT, digest};
 
@@ -33,8 +33,6 @@ pub struct World {
 struct Entry {
     root: Arc<Root>,
     is_library: bool,
-    /// Of a jar, from when it was opened.
-    stamp: Option<Stamp>,
     /// For a jar of the project, the checksum of each name in it.
     resources: FxHashMap<String, u64>,
 }
@@ -114,8 +112,7 @@ impl World {
 
     /// A jar that is no longer the one that was opened.
     pub(crate) fn replaced_jar(&self) -> Option<&Path> {
-        let mut jars = self.entries.iter().filter(|it| it.stamp.is_some());
-        let replaced = jars.find(|it| Stamp::at(it.root.path()) != it.stamp)?;
+        let replaced = self.entries.iter().find(|it| it.root.is_replaced())?;
         Some(replaced.root.path())
     }
 
@@ -172,7 +169,6 @@ impl Entry {
             .flatten();
         Self {
             is_library: is_jar && resources.is_none(),
-            stamp: is_jar.then(|| Stamp::at(root.path())).flatten(),
             resources: resources.unwrap_or_default(),
             root,
         }

@@ -7,7 +7,7 @@ use std::process::Command;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use furrow_bytecode::{ClassFile, RootCache};
-use furrow_changes::{Inputs, Observer, Trace, World};
+use furrow_changes::{Inputs, Observer, Trace, World, method_id, methods_run};
 use furrow_protocol::Launch;
 use proptest::prelude::*;
 use proptest::sample::Index;
@@ -70,7 +70,7 @@ fn observe(classes: &Path, is_inspected: bool) -> (Inputs, Option<Vec<u8>>) {
         inspected: Vec::from_iter(is_inspected.then(|| "Subject".to_owned())),
         ..Trace::default()
     };
-    (observer.finish(&trace), probed)
+    (observer.finish(trace), probed)
 }
 
 #[test]
@@ -116,7 +116,8 @@ fn a_digest_changes_with_what_the_jvm_would_do() {
     let inputs =
         |place: usize| [false, true].map(|it| observe(&dir.path().join(place.to_string()), it).0);
     let before = inputs(cases.len());
-    assert_eq!(Vec::from_iter(before[0].executed()), ["Subject"]);
+    let ran = methods_run(&before[0].encode()).unwrap();
+    assert_eq!(ran[0], method_id("Subject", "<init>", "(I)V"));
     for (place, (from, _, expected)) in cases.iter().enumerate() {
         assert_ne!(sources[place], SOURCE, "{from}");
         let affects = match inputs(place) {

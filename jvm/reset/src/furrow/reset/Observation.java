@@ -17,13 +17,14 @@ public final class Observation {
     static final int READS = 2;
     static final int REPLACES = 3;
     static final int EXTENDS = 4;
-    static final int MAKES_FOLDER = 5;
+    static final int MOVES = 5;
     static final int MADE_TEMPORARY = 6;
-    static final int RESOURCE = 7;
-    static final int VARIABLE = 8;
-    static final int ALL_VARIABLES = 9;
-    static final int MISSING_CLASS = 10;
-    static final int UNOBSERVABLE = 11;
+    static final int CREATES = 7;
+    static final int RESOURCE = 8;
+    static final int VARIABLE = 9;
+    static final int ALL_VARIABLES = 10;
+    static final int MISSING_CLASS = 11;
+    static final int UNOBSERVABLE = 12;
 
     /** Finding out who asks takes microseconds, too long for a loop that polls. */
     private static final int CHECKED_REPEATS = 8;

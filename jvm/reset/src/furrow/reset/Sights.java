@@ -2,11 +2,12 @@ package furrow.reset;
 
 import static furrow.reset.Observation.ALL_VARIABLES;
 import static furrow.reset.Observation.CHECKS;
+import static furrow.reset.Observation.CREATES;
 import static furrow.reset.Observation.EXTENDS;
 import static furrow.reset.Observation.MADE_TEMPORARY;
-import static furrow.reset.Observation.MAKES_FOLDER;
 import static furrow.reset.Observation.MEASURES;
 import static furrow.reset.Observation.MISSING_CLASS;
+import static furrow.reset.Observation.MOVES;
 import static furrow.reset.Observation.READS;
 import static furrow.reset.Observation.REPLACES;
 import static furrow.reset.Observation.RESOURCE;
@@ -72,6 +73,7 @@ final class Sights extends Hook {
                 .onEntry(loader, "loadClassOrNull(Ljava/lang/String;Z")
                 .onEntry("java/lang/Class", "forName(Ljava/lang/Module;");
         new Sights(MISSING_CLASS, 1).onReturn(loader, "loadClassOrNull(Ljava/lang/String;Z");
+        new Sights(MISSING_CLASS, 2).onReturn(loader, "findClass(Ljava/lang/String;Ljava/lang/String;");
         new Sights(SEEKS, 0).onEntry("java/lang/Class", "forName(Ljava/lang/String;");
         new Sights(BEGINS_LOADING, 0).onEntry(loader, "findClassOnClassPathOrNull(");
         new Sights(ENDS_LOADING, 0).onReturn(loader, "findClassOnClassPathOrNull(");
@@ -87,11 +89,12 @@ final class Sights extends Hook {
 
     private static void files() {
         String file = "java/io/File";
-        new Sights(CHECKS, 0).onEntry(file, "exists(", "isFile(", "isDirectory(", "can", "createNewFile(",
-                "delete(", "getCanonicalPath(", "lastModified(");
+        new Sights(CHECKS, 0).onEntry(file, "exists(", "isFile(", "isDirectory(", "can", "delete(",
+                "getCanonicalPath(", "lastModified(");
+        new Sights(CREATES, 0).onEntry(file, "createNewFile(", "mkdir(");
         new Sights(MEASURES, 0).onEntry(file, "length(");
-        new Sights(READS, 0).onEntry(file, "normalizedList(", "renameTo(");
-        new Sights(MAKES_FOLDER, 0).onEntry(file, "mkdir(");
+        new Sights(READS, 0).onEntry(file, "normalizedList(");
+        new Sights(MOVES, 0).onEntry(file, "renameTo(");
         // A zip file that is open already is not opened again.
         new Sights(READS, 1)
                 .onEntry("java/io/FileInputStream", "open(")
@@ -109,8 +112,9 @@ final class Sights extends Hook {
         String attributes = "(Lsun/nio/fs/UnixPath;Lsun/nio/fs/UnixFileAttributes;";
         new Sights(CHECKS, 0).onEntry(calls, "copyToNativeBuffer(");
         new Sights(MEASURES, 0).onEntry(calls, "stat" + attributes, "lstat" + attributes, "stat2" + attributes);
-        new Sights(READS, 0).onEntry(calls, "opendir(", "rename(", "link(");
-        new Sights(MAKES_FOLDER, 0).onEntry(calls, "mkdir(");
+        new Sights(READS, 0).onEntry(calls, "opendir(", "link(");
+        new Sights(MOVES, 0).onEntry(calls, "rename(");
+        new Sights(CREATES, 0).onEntry(calls, "mkdir(");
         new Sights(OPENS_CHANNEL, 0).onEntry(calls, "open(");
         new Sights("opens files through a SecureDirectoryStream").onEntry(calls, "openat(", "fstatat(");
     }
@@ -224,15 +228,21 @@ final class Sights extends Hook {
     /** Those of open(2), which differ between systems. */
     private static final class OpenFlags {
         private static final int WRITE_ONLY = constant("O_WRONLY");
+        private static final int CREATE = constant("O_CREAT");
         private static final int EXCLUSIVE = constant("O_EXCL");
         private static final int TRUNCATE = constant("O_TRUNC");
 
         static void see(String path, int flags) {
-            if ((flags & EXCLUSIVE) != 0) {
+            if ((flags & CREATE) == 0) {
                 Observation.see(CHECKS, path);
             }
-            boolean replaces = (flags & (EXCLUSIVE | TRUNCATE)) != 0;
-            Observation.see(replaces ? REPLACES : (flags & WRITE_ONLY) != 0 ? EXTENDS : READS, path);
+            if ((flags & EXCLUSIVE) != 0) {
+                Observation.see(CREATES, path);
+            } else if ((flags & TRUNCATE) != 0) {
+                Observation.see(REPLACES, path);
+            } else {
+                Observation.see((flags & WRITE_ONLY) != 0 ? EXTENDS : READS, path);
+            }
         }
 
         private static int constant(String name) {
