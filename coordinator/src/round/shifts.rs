@@ -135,7 +135,8 @@ impl Round<'_> {
         // An agent's heartbeats, which name no idle worker, do not pass their answers on.
         let survey =
             (!report.idle.is_empty()).then(|| self.order_survey(post.terms.number, &leases));
-        if post.held.is_empty() && self.progress.backlog.ready(self.roster) == 0 {
+        let is_idle = post.held.iter().all(|&it| self.waits_in_vain(it));
+        if is_idle && self.progress.backlog.ready(self.roster) == 0 {
             self.mark_leaving(&mut post.terms);
         }
         let course = match post.terms.leaving_since_ms {
@@ -252,8 +253,19 @@ impl Round<'_> {
         }
     }
 
+    /// Whether its class has yet to get its locks, and fail-fast now keeps it from starting.
+    fn waits_in_vain(&self, held: Held) -> bool {
+        let Held(unit, attempt, has_begun) = held;
+        let has_stopped = self.roster.job().fail_fast && self.progress.classes.failed > 0;
+        let needs_locks = !self.roster.constraints.locks_of(unit).is_empty();
+        has_stopped && needs_locks && attempt == 1 && !has_begun
+    }
+
     /// Takes a lease back, at no cost to its unit.
     fn release(&mut self, held: Held) {
+        if self.waits_in_vain(held) {
+            return self.close_lease(held.id());
+        }
         let inquiry = self.take_inquiry(held.id());
         self.requeue(held.id(), inquiry);
     }
