@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
+use regex::Regex;
 use serde::{Deserialize, Serialize};
 
 use crate::mutant::Mutant;
@@ -31,7 +32,11 @@ pub struct Options {
 
 /// A class's time limit is this many times the slowest class's time, and some seconds more.
 const SLACK: f64 = 3.0;
-const FAILURE_LABELS: [&str; 4] = ["CONFIRMING", "FAIL", "CRASH", "TIMEOUT"];
+const CLASS_LINE: &str = r"^ *(PASS|SKIP|CONFIRMING|FAIL|CRASH|TIMEOUT) \[ *([0-9.]+)s\]";
+const BLAME_COLUMNS: &str = "Bugs | Interrupted | Faulty class leads | Or is an alternative \
+    | Leads if several classes fail";
+const WAIT_COLUMNS: &str = "Bugs | From the start | By name | Ratio of means | Median ratio \
+    | In classes | By name | Ratio of means | Median ratio";
 
 #[derive(Serialize, Deserialize)]
 struct Trial {
@@ -39,8 +44,16 @@ struct Trial {
     failed: Vec<String>,
     causes: Vec<Cause>,
     was_interrupted: bool,
-    /// Seconds to the first failure, in the default order and by name.
-    first_failure: Option<[f64; 2]>,
+    /// In the default order, and by name.
+    first_failure: Option<[Wait; 2]>,
+}
+
+/// The seconds to the first line that shows a failure.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+struct Wait {
+    from_start: f64,
+    /// The sum over the classes that had ended by then, the failed one included.
+    in_classes: f64,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -67,19 +80,25 @@ struct Rig<'a> {
 }
 
 pub fn run(bench: &Bench, projects: &[Project], options: &Options) -> Result<bool> {
-    let mut table = String::new();
-    let mut all = Vec::new();
+    let (mut rows, mut all) = (Vec::new(), Vec::new());
     for project in projects {
         let trials = Rig::open(bench, project, options)?.trials()?;
-        table += &row(&project.name, &trials);
+        rows.push((project.name.as_str(), all.len()..all.len() + trials.len()));
         all.extend(trials);
     }
-    println!(
-        "| Project | Bugs found | Interrupted | Faulty class leads | Or is an alternative \
-         | Leads if several classes fail | Mean first failure | By name | Median ratio |"
-    );
-    println!("{}|", "| --- ".repeat(9));
-    print!("{table}{}", row("All", &all));
+    rows.push(("All", 0..all.len()));
+    let table = |columns: &str, cells: fn(&[Trial]) -> String| {
+        println!("| Project | {columns} |");
+        println!("{}|", "| --- ".repeat(1 + columns.split('|').count()));
+        for (name, trials) in &rows {
+            println!("| {name} | {} |", cells(&all[trials.clone()]));
+        }
+        println!();
+    };
+    table(BLAME_COLUMNS, blame);
+    if !options.blame_only {
+        table(WAIT_COLUMNS, waits);
+    }
     Ok(true)
 }
 
@@ -154,7 +173,7 @@ impl<'a> Rig<'a> {
             let times = self
                 .first_failure("dependence")?
                 .zip(self.first_failure("name")?);
-            first_failure = times.map(<[f64; 2]>::from);
+            first_failure = times.map(<[Wait; 2]>::from);
         }
         Ok(Trial {
             mutant: mutant.clone(),
@@ -165,14 +184,23 @@ impl<'a> Rig<'a> {
         })
     }
 
-    /// From the command's start to the first line that shows a failure.
-    fn first_failure(&self, order: &str) -> Result<Option<f64>> {
-        let lines = self.furrow(&["--fail-fast", "--order", order])?.lines;
-        let is_failure = |line: &str| {
-            let label = line.split_whitespace().next();
-            label.is_some_and(|it| FAILURE_LABELS.contains(&it))
-        };
-        Ok(lines.iter().find(|it| is_failure(&it.1)).map(|it| it.0))
+    fn first_failure(&self, order: &str) -> Result<Option<Wait>> {
+        let class_line = Regex::new(CLASS_LINE)?;
+        let mut in_classes = 0.0;
+        for (from_start, line) in self.furrow(&["--fail-fast", "--order", order])?.lines {
+            let Some((_, [label, seconds])) = class_line.captures(&line).map(|it| it.extract())
+            else {
+                continue;
+            };
+            in_classes += seconds.parse::<f64>()?;
+            if !matches!(label, "PASS" | "SKIP") {
+                return Ok(Some(Wait {
+                    from_start,
+                    in_classes,
+                }));
+            }
+        }
+        Ok(None)
     }
 
     /// Runs with warm caches and no history.
@@ -220,26 +248,35 @@ impl Trial {
     }
 }
 
-fn row(name: &str, trials: &[Trial]) -> String {
+fn blame(trials: &[Trial]) -> String {
     let share = |least_failed: usize, test: fn(&Trial) -> bool| {
         let trials = trials.iter().filter(|it| it.failed.len() >= least_failed);
         let (total, hits) = (trials.clone().count(), trials.filter(|it| test(it)).count());
         format!("{hits} of {total} ({}%)", 100 * hits / total.max(1))
     };
-    let times = Vec::from_iter(trials.iter().filter_map(|it| it.first_failure));
-    let mean = |order: usize| times.iter().map(|it| it[order]).sum::<f64>() / times.len() as f64;
-    let mut ratios = Vec::from_iter(times.iter().map(|it| it[0] / it[1]));
-    ratios.sort_by(f64::total_cmp);
-    let timing = match ratios.get(ratios.len() / 2) {
-        Some(median) => format!("{:.2} s | {:.2} s | {median:.2}", mean(0), mean(1)),
-        None => "| |".to_owned(),
-    };
     format!(
-        "| {name} | {} | {} | {} | {} | {} | {timing} |\n",
+        "{} | {} | {} | {} | {}",
         trials.len(),
         trials.iter().filter(|it| it.was_interrupted).count(),
         share(1, Trial::leads),
         share(1, Trial::is_named),
         share(2, Trial::leads),
     )
+}
+
+fn waits(trials: &[Trial]) -> String {
+    let waits = Vec::from_iter(trials.iter().filter_map(|it| it.first_failure));
+    let cells = |measure: fn(Wait) -> f64| {
+        let times = Vec::from_iter(waits.iter().map(|it| it.map(measure)));
+        let mean =
+            |order: usize| times.iter().map(|it| it[order]).sum::<f64>() / times.len() as f64;
+        let mut ratios = Vec::from_iter(times.iter().map(|it| it[0] / it[1]));
+        ratios.sort_by(f64::total_cmp);
+        let median = ratios.get(ratios.len() / 2).unwrap_or(&f64::NAN);
+        let (own, by_name) = (mean(0), mean(1));
+        let ratio = own / by_name;
+        format!("{own:.2} s | {by_name:.2} s | {ratio:.2} | {median:.2}")
+    };
+    let [from_start, in_classes] = [cells(|it| it.from_start), cells(|it| it.in_classes)];
+    format!("{} | {from_start} | {in_classes}", waits.len())
 }

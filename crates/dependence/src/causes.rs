@@ -22,8 +22,8 @@ pub use leads::{Inspector, failed_methods};
 const MOST_GROUPS: usize = 20;
 /// How much less likely two faults are than one.
 const ANOTHER_FAULT: f32 = 2.0;
-/// How much likelier a fault is in a class that has changed.
-const CHANGED: f32 = 12.0;
+/// How much less likely a fault is in a class that has not changed, if a suspect has.
+const UNCHANGED: f32 = 12.0;
 /// The weight of a class's failures grows with this power of their number, since they are alike.
 const CROWD: f32 = 0.3;
 /// Nor are those of different classes independent, so each class counts for this much.
@@ -113,12 +113,14 @@ pub fn group<'a>(failed: &[FailedClass<'a>], background: &Background) -> Vec<Gro
 
 fn theories<'a>(failed: &[FailedClass<'a>], background: &Background) -> Theories<'a> {
     let mut theories = Theories::new();
+    let is_changed = |lead: &Lead| background.changed.contains(&lead.class);
+    let any_changed = failed.iter().flat_map(|it| it.leads).any(is_changed);
     for (member, &FailedClass { tests, leads }) in failed.iter().enumerate() {
         let weight = INDEPENDENCE * (tests as f32).powf(CROWD);
         let suspects = leads.iter().flat_map(|lead| {
-            let is_changed = background.changed.contains(&lead.class);
+            let is_unchanged = any_changed && !is_changed(lead);
             lead.suspects.iter().map(move |suspect| {
-                let theory = Theory::new(suspect, is_changed, background);
+                let theory = Theory::new(suspect, is_unchanged, background);
                 let fit = weight * (whole(suspect.nearness) - theory.exposure);
                 let alone = theory.odds_of(1, tests) + fit;
                 (lead, suspect.id, theory, fit, alone)
@@ -170,9 +172,9 @@ fn likeliest<'a>(theories: &Theories<'a>) -> Option<Group<'a>> {
 }
 
 impl Theory<'_> {
-    fn new(suspect: &Suspect, is_changed: bool, background: &Background) -> Self {
+    fn new(suspect: &Suspect, is_unchanged: bool, background: &Background) -> Self {
         Self {
-            prior: whole(suspect.prior) + f32::from(is_changed) * CHANGED,
+            prior: whole(suspect.prior) - f32::from(is_unchanged) * UNCHANGED,
             exposure: whole(suspect.exposure),
             alibis: background
                 .alibis

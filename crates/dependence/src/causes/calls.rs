@@ -21,7 +21,7 @@ const MOST_BRANCHES: Cost = 3;
 /// Times the logarithm of the number of methods that a virtual call could reach.
 const CHOICE: f32 = 2.0;
 /// From a constructor to a method of its class that libraries may call, such as `toString`.
-const CALLBACK: Cost = 20;
+const CALLBACK: Cost = 40;
 const INITIALIZER: Cost = 5;
 /// From a class literal to the methods of that class.
 const REFLECTION: Cost = 25;

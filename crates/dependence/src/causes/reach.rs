@@ -7,7 +7,7 @@ use super::calls::{Call, Calls, Cost, Role, Target};
 /// What costs this much counts as out of reach.
 pub const FAR: Cost = 100;
 /// For a virtual call of a method whose class the test is not seen to instantiate.
-const NO_INSTANCE: Cost = 15;
+const NO_INSTANCE: Cost = 7;
 const FIXTURE: Cost = 5;
 /// For a call from a test to a class that the test's class is not named after.
 const OTHER_CLASS: Cost = 8;
