@@ -7,6 +7,7 @@ mod error;
 mod farm;
 mod interrupt;
 mod local;
+mod opening;
 mod plan;
 mod run;
 mod settings;

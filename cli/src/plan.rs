@@ -14,6 +14,7 @@ use furrow_protocol::{Job, Order, Suite};
 use self::outline::{Estimates, Outline};
 use crate::error::{Error, Status};
 use crate::farm::{Access, show};
+use crate::opening::put_small_classes_first;
 use crate::run::{self, Selection};
 use crate::settings::{RunArguments, Settings, home};
 use crate::shard::{MAX_SHARDS, Shard, Split};
@@ -68,7 +69,10 @@ pub fn plan(arguments: PlanArguments, access: Access) -> Result<Status, Error> {
     }
     // Shards are made before `--changed` chooses among their classes.
     arguments.settings.changed.take_if(|_| shards.is_some());
-    let selection = run::select(&arguments, access)?;
+    let mut selection = run::select(&arguments, access)?;
+    if shards.is_none() {
+        put_small_classes_first(&mut selection.job);
+    }
     let findings = Vec::from_iter(selection.job.suites.iter().zip(0..).map(findings));
     let outline = match shards {
         Some(count) => of_shards(&selection, &findings, count)?,

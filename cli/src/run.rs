@@ -15,6 +15,7 @@ use crate::error::{Error, Status};
 use crate::farm::{self, Access, FarmRun, Parcel};
 use crate::interrupt::Interrupt;
 use crate::local;
+use crate::opening::put_small_classes_first;
 use crate::settings::{self, RunArguments};
 use crate::source::Source;
 
@@ -293,7 +294,7 @@ impl<'a> Run<'a> {
                 )
             }
         };
-        Job {
+        let mut job = Job {
             project: project.clone(),
             suites,
             isolation: settings.isolation.unwrap_or_default(),
@@ -301,7 +302,11 @@ impl<'a> Run<'a> {
             order: settings.order.unwrap_or_default(),
             audit: settings.audit == Some(true),
             fail_fast: settings.fail_fast == Some(true),
+        };
+        if !self.arguments.list {
+            put_small_classes_first(&mut job);
         }
+        job
     }
 
     /// Says whether no class failed.

@@ -193,6 +193,26 @@ fn without_history_foundations_come_before_what_builds_on_them() {
 }
 
 #[test]
+fn without_history_a_small_class_starts_while_the_suite_is_surveyed() {
+    let test = |number: usize| {
+        let lines = if number == 9 { 1 } else { 20 };
+        (format!("T{number:02}Test"), "hashCode();".repeat(lines))
+    };
+    let main = ("Main".to_owned(), String::new());
+    let shop = Shop::compile((0..16).map(test).chain([main]));
+    for (flag, first) in [
+        ("--order=dependence", "T09Test"),
+        ("--isolation=none", "T00Test"),
+    ] {
+        assert_eq!(parts(&shop.plan(&["--workers=1", flag]))[0][0], first);
+        let run = shop.json(&["run", "--workers=1", flag]).expect_clean();
+        let line = run.text.lines().find(|it| it.contains("PASS ["));
+        assert!(line.unwrap().contains(first), "{}", run.text);
+        fs::remove_dir_all(shop.path("home")).unwrap();
+    }
+}
+
+#[test]
 fn shards_run_each_class_once_whatever_the_history_or_the_folder() {
     let shop = Shop::families(12);
     let planned = parts(&shop.plan(&["--shards", "4"]));
