@@ -105,10 +105,9 @@ pub fn serve(
             SIGHT => {
                 let ([kind, lasts], subject) = (requests.take()?, requests.text()?);
                 let mut own = desk.own_folders.iter();
-                if !own.any(|it| Path::new(&subject).starts_with(it)) {
-                    observer.see(Sight::new(kind, subject), lasts != 0);
-                }
-                replies.write_all(&[0])?;
+                let is_settled = own.any(|it| Path::new(&subject).starts_with(it))
+                    || observer.see(Sight::new(kind, subject), lasts != 0);
+                replies.write_all(&[is_settled.into()])?;
                 continue;
             }
             _ => {

@@ -14,10 +14,10 @@ use crate::project::{Checkout, History, Project};
 use crate::subject::{Subject, only_local_names};
 use crate::{Bench, kept, process};
 
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Step {
-    pub touches_source: bool,
-    pub done: Trial,
+    /// A commit that does not touch `src` only brings the records up to date.
+    pub done: Option<Trial>,
     /// Real commits seldom fail. Their tests do once the main classes are the parent's again.
     pub undone: Option<Trial>,
 }
@@ -56,42 +56,34 @@ pub fn run(
     let ekstazi = Ekstazi::new(&subject.runner, &subject.folder)?;
     selector.run_changed(&subject, &selection)?;
     // This also leaves both homes equally warm.
-    ekstazi.record(
-        &subject.runner,
-        &classes(&selector.judge(&subject, &selection)?),
-    )?;
+    let first = selector.judge(&subject, &selection)?;
+    ekstazi.record(&subject.runner, &classes(&first))?;
 
     for (parent, commit) in commits.iter().zip(&commits[1..]).skip(steps.len()) {
         switch(&mut subject, commit)?;
         let changed = selector.run_changed(&subject, &selection)?;
-        let all = selector.judge(&subject, &selection)?;
+        let suite = classes(&changed);
         let by_ekstazi = ekstazi.would_skip(&subject.runner)?;
-        ekstazi.record(&subject.runner, &(&classes(&all) - &by_ekstazi))?;
-        let done = Trial {
-            commands: Some([changed.command_seconds, all.command_seconds]),
-            ..trial(commit.id.clone(), &all, &changed.unchanged, &by_ekstazi)
-        };
+        ekstazi.record(&subject.runner, &(&suite - &by_ekstazi))?;
 
-        let mut undone = None;
+        let mut step = Step::default();
+        if commit.touches("src/") {
+            let all = selector.judge(&subject, &selection)?;
+            step.done = Some(Trial {
+                commands: Some([changed.command_seconds, all.command_seconds]),
+                ..trial(commit.id.clone(), &all, &changed.unchanged, &by_ekstazi)
+            });
+        }
         if commit.touches("src/main/") && commit.touches("src/test/") {
             process::copy_folder(&parent.tree.join("target/classes"), &subject.classes)?;
-            let by_furrow = selector.would_skip(&subject, &selection, &classes(&all))?;
+            let by_furrow = selector.would_skip(&subject, &selection, &suite)?;
             let by_ekstazi = ekstazi.would_skip(&subject.runner)?;
             let all = selector.judge(&subject, &selection)?;
             let change = format!("{} with its parent's main classes", commit.id);
-            undone = Some(trial(change, &all, &by_furrow, &by_ekstazi));
+            step.undone = Some(trial(change, &all, &by_furrow, &by_ekstazi));
         }
-        eprintln!(
-            "{}: skips {} of {} classes",
-            commit.id,
-            changed.unchanged.len(),
-            done.checked
-        );
-        let step = Step {
-            touches_source: commit.touches("src/"),
-            done,
-            undone,
-        };
+        let (skipped, all) = (changed.unchanged.len(), suite.len());
+        eprintln!("{}: skips {skipped} of {all} classes", commit.id);
         kept::append(&file, &step)?;
         steps.push(step);
     }
@@ -109,7 +101,11 @@ fn switch(subject: &mut Subject, commit: &Commit) -> Result<()> {
 }
 
 fn classes(run: &Run) -> Classes {
-    run.durations.keys().cloned().collect()
+    run.durations
+        .keys()
+        .chain(&run.unchanged)
+        .cloned()
+        .collect()
 }
 
 fn trial(change: String, all: &Run, by_furrow: &Classes, by_ekstazi: &Classes) -> Trial {

@@ -50,18 +50,12 @@ pub fn run(bench: &Bench, projects: &[Project], options: &Options) -> Result<boo
         }
         if let Some(history) = project.history.as_ref().filter(|_| options.commits > 0) {
             let steps = history::run(bench, project, history, options, &results)?;
-            let (mut code, mut other, mut undone) = (Vec::new(), Vec::new(), Vec::new());
+            let (mut done, mut undone) = (Vec::new(), Vec::new());
             for step in steps {
-                if step.touches_source {
-                    &mut code
-                } else {
-                    &mut other
-                }
-                .push(step.done);
+                done.extend(step.done);
                 undone.extend(step.undone);
             }
-            tally.add(format!("{name}, commits that touch `src`"), code);
-            tally.add(format!("{name}, other commits"), other);
+            tally.add(format!("{name}, commits"), done);
             tally.add(format!("{name}, commits with `src/main` undone"), undone);
         }
     }

@@ -76,11 +76,13 @@ impl Tally {
 fn row(trials: &[Trial]) -> [String; 8] {
     let count = |part: fn(&Trial) -> usize| trials.iter().map(part).sum::<usize>().to_string();
     let share = |part: fn(&Trial) -> Option<(f64, f64)>| {
+        // Each change weighs the same, however busy the host was while it was tried.
         let pairs = trials.iter().filter_map(part);
-        match pairs.reduce(|sum, pair| (sum.0 + pair.0, sum.1 + pair.1)) {
+        let shares = Vec::from_iter(pairs.map(|(saved, whole)| 100.0 * saved / whole));
+        match shares.len() {
+            0 => String::new(),
             // Adding 0 keeps the sum of no durations from printing as -0.
-            Some((saved, whole)) => format!("{:.0}%", 100.0 * saved / whole + 0.0),
-            None => String::new(),
+            count => format!("{:.0}%", shares.iter().sum::<f64>() / count as f64 + 0.0),
         }
     };
     [

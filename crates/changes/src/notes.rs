@@ -130,6 +130,15 @@ impl Notes {
         }
     }
 
+    /// Makes each resource that has changed since it was noted match nothing.
+    pub fn recheck_resources(&mut self, world: &mut World) {
+        for (fact, was) in &mut self.facts {
+            if matches!(fact, Fact::Resource(_)) && world.digest(fact) != Some(*was) {
+                *was = UNREPEATABLE;
+            }
+        }
+    }
+
     /// Adds what was noted before, which is then what counts.
     pub fn absorb(&mut self, earlier: &Self) {
         self.facts.extend(earlier.facts.clone());

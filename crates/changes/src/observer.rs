@@ -27,6 +27,8 @@ pub struct Observer {
     overlaps: Option<u64>,
     /// The project's classes, by internal name.
     loaded: FxHashMap<String, Loaded>,
+    /// The same, each with its first probe, in that order.
+    by_probe: Vec<(usize, String)>,
     probes: usize,
     /// Classes of the project that a library names. It has no probes to say when it uses them.
     named_by_libraries: FxHashSet<String>,
@@ -64,6 +66,7 @@ impl Observer {
             world,
             overlaps: None,
             loaded: FxHashMap::default(),
+            by_probe: Vec::new(),
             probes: 0,
             named_by_libraries: FxHashSet::default(),
             named_by_generated: Vec::new(),
@@ -139,23 +142,32 @@ impl Observer {
                     is_inspected: false,
                 };
                 self.loaded.insert(class.name.to_owned(), loaded);
+                self.by_probe.push((first_probe, class.name.to_owned()));
                 first_probe
             }
         };
         add_probes(bytes, &class, first_probe)
     }
 
-    /// `lasts` if whoever does it may keep what it finds beyond a reset.
-    pub fn see(&mut self, sight: Sight, lasts: bool) {
-        if matches!(sight, Sight::MadeTemporary(_)) {
-            self.current.take(sight.clone(), &mut self.world);
-            return self.lasting.take(sight, &mut self.world);
-        }
-        let notes = match lasts {
-            true => &mut self.lasting,
-            false => &mut self.current,
+    /// `lasts` if whoever does it may keep what it finds beyond a reset. Says whether the same sight
+    /// would add nothing for any later class.
+    pub fn see(&mut self, sight: Sight, lasts: bool) -> bool {
+        let is_settled = match &sight {
+            Sight::Checks(path) | Sight::Measures(path) | Sight::Reads(path) => {
+                self.world.is_library(path)
+            }
+            Sight::Resource(_) => lasts,
+            _ => false,
         };
-        notes.take(sight, &mut self.world);
+        if matches!(sight, Sight::MadeTemporary(_)) {
+            self.lasting.take(sight.clone(), &mut self.world);
+            self.current.take(sight, &mut self.world);
+        } else if lasts {
+            self.lasting.take(sight, &mut self.world);
+        } else {
+            self.current.take(sight, &mut self.world);
+        }
+        is_settled
     }
 
     /// Ends a test class, and begins the next.
@@ -190,6 +202,8 @@ impl Observer {
         // The JVM reads this for itself, before any hook is in place.
         let module = Fact::Resource("module-info.class".to_owned());
         self.lasting.ask(module, &mut self.world);
+        // The JVM does not say when these are read again.
+        self.lasting.recheck_resources(&mut self.world);
 
         let mut notes = std::mem::take(&mut self.current);
         notes.absorb(&self.lasting);
@@ -223,8 +237,12 @@ impl Observer {
             let all = from_first.chain(std::iter::repeat(false));
             all.take(class.print.methods.len())
         };
-        let executed = self.loaded.iter().filter(|(_, it)| hits(it).any(|hit| hit));
-        let mut pending = Vec::from_iter(executed.map(|(name, _)| name).chain(roots));
+        let executed = (0..trace.hits.len()).filter(|&it| trace.hits[it] != 0);
+        let executed = executed.filter_map(|probe| {
+            let after = self.by_probe.partition_point(|it| it.0 <= probe);
+            Some(&self.by_probe[after.checked_sub(1)?].1)
+        });
+        let mut pending = Vec::from_iter(executed.chain(roots));
         let mut used = BTreeMap::new();
         while let Some(name) = pending.pop() {
             let Some(class) = self.loaded.get(name).filter(|_| !used.contains_key(name)) else {

@@ -22,6 +22,8 @@ public final class Callers {
     private static final String[] TOOLS = {"org.jacoco.agent.", "net.bytebuddy.agent.", "sun.tools.attach."};
     private static final String[] MOCKING_LIBRARIES = {"org.mockito.", "net.bytebuddy.", "org.objenesis."};
     private static final String CLASS_LOADER = "jdk.internal.loader.BuiltinClassLoader";
+    /** It looks up the same resources for every class, which are cheaper to note once. */
+    private static final String LAUNCHER = "org.junit.platform.";
 
     /** The parts of the JDK that keep nothing, or only in fields that are restored. */
     private static final String[] FORGETFUL = {
@@ -83,7 +85,8 @@ public final class Callers {
             }
             boolean initializing = Internals.UNSAFE.shouldBeInitialized(type);
             if (!isJdk(type)) {
-                boolean keeps = isMockingLibrary(type) || initializing && name.startsWith("org.junit.");
+                boolean keeps = isMockingLibrary(type) || initializing && name.startsWith("org.junit.")
+                        || !isFile && name.startsWith(LAUNCHER);
                 return lasts || keeps ? LASTING : CURRENT;
             }
             lasts |= initializing || !startsWithAny(name, FORGETFUL) || startsWithAny(name, MINDFUL);

@@ -46,6 +46,8 @@ public final class Observation {
 
     /** For each kind, how often each subject has come up. */
     private static final List<Map<String, int[]>> SEEN = new ArrayList<>();
+    /** For each kind, the subjects that the agent need not hear of again in this JVM. */
+    private static final List<Map<String, Boolean>> SETTLED = new ArrayList<>();
 
     private static Transformer agent;
     private static volatile boolean running;
@@ -56,6 +58,7 @@ public final class Observation {
         agent = transformer;
         for (int kind = 0; kind <= UNOBSERVABLE; kind++) {
             SEEN.add(new ConcurrentHashMap<String, int[]>());
+            SETTLED.add(new ConcurrentHashMap<String, Boolean>());
         }
         Callers.initialize();
         Sights.addHooks();
@@ -75,6 +78,9 @@ public final class Observation {
     }
 
     static void see(int kind, String subject) {
+        if (SETTLED.get(kind).containsKey(subject)) {
+            return;
+        }
         Map<String, int[]> seen = SEEN.get(kind);
         int[] repeats = seen.get(subject);
         boolean isFile = kind < RESOURCE;
@@ -97,7 +103,9 @@ public final class Observation {
                 agent.tellSight(UNOBSERVABLE, lasts, "uses a path that is not UTF-8");
             }
             boolean isRelative = isFile && !subject.startsWith(File.separator);
-            agent.tellSight(kind, lasts, isRelative ? WORKING_FOLDER + subject : subject);
+            if (agent.tellSight(kind, lasts, isRelative ? WORKING_FOLDER + subject : subject)) {
+                SETTLED.get(kind).put(subject, Boolean.TRUE);
+            }
         }
         seen.put(subject, new int[] {lasts ? CHECKED_REPEATS : repeats == null ? 1 : repeats[0] + 1});
     }

@@ -95,10 +95,10 @@ final class Transformer implements ClassFileTransformer {
         }
     }
 
-    /** Returns once the agent has looked for itself. */
-    synchronized void tellSight(int kind, boolean lasts, String subject) {
+    /** Returns once the agent has looked for itself, with whether it need not hear the same again. */
+    synchronized boolean tellSight(int kind, boolean lasts, String subject) {
         if (broken) {
-            return;
+            return false;
         }
         broken = true;
         try {
@@ -106,9 +106,9 @@ final class Transformer implements ClassFileTransformer {
             requests.writeByte(kind);
             requests.writeBoolean(lasts);
             writeText(subject);
-            awaitReceipt();
+            return awaitReceipt();
         } catch (IOException agentIsGone) {
-            // It stays broken.
+            return false;
         }
     }
 
@@ -142,10 +142,11 @@ final class Transformer implements ClassFileTransformer {
         requests.write(bytes);
     }
 
-    private void awaitReceipt() throws IOException {
+    private boolean awaitReceipt() throws IOException {
         requests.flush();
-        replies.readByte();
+        boolean answer = replies.readBoolean();
         broken = false;
+        return answer;
     }
 
     /** Whether some class may have been loaded without being rewritten. */
