@@ -20,7 +20,7 @@ pub struct Explanation {
     pub(crate) fallbacks: Vec<Fallback>,
     from: String,
     to: String,
-    /// A shortest one. It is null if there is no such dependence.
+    /// A short one. It is null if there is no such dependence.
     chain: Option<Vec<Link>>,
 }
 
@@ -64,7 +64,7 @@ impl Explanation {
         }
         let entries = analysis::entries(project, question)?;
         let outcome = analysis::within_budget(question, |configuration, budget| {
-            methods::analyse(project, configuration, &entries, budget)
+            methods::why(project, configuration, &entries, budget, [from, to])
         })?;
         let name_of = |class: usize| project.classes[class].binary_name();
         let of_class = |class, reason| Link {
@@ -73,9 +73,7 @@ impl Explanation {
             place: None,
         };
         let chain = match outcome.found {
-            Some(dependence) => {
-                (dependence.why(from, to)).map(|steps| steps.into_iter().map(Link::from).collect())
-            }
+            Some(steps) => steps.map(|it| it.into_iter().map(Link::from).collect()),
             None => Diagram::new(project).chain(from, to).map(|chain| {
                 let rest = (chain.into_iter()).map(|(class, tie)| of_class(class, tie.into()));
                 [of_class(from, Reason::Start)]

@@ -1,10 +1,27 @@
 //! Method-level test dependence: which classes can change the results of which.
 
+mod body;
+mod catalog;
+mod chain;
+mod flow;
+mod influence;
+mod lower;
+mod meter;
+mod program;
+mod rules;
+mod solver;
+mod types;
+
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use fixedbitset::FixedBitSet;
 use serde::{Deserialize, Serialize};
 
+use self::meter::Meter;
+use self::program::Program;
+use self::rules::{ALWAYS, Fact, Rule, Rules};
+use self::solver::Solver;
 use crate::Project;
 
 /// From the coarsest to the finest.
@@ -89,17 +106,76 @@ pub enum Cause {
 }
 
 pub fn analyse(
-    _project: &Project,
-    _configuration: Configuration,
-    _entries: &Entries,
-    _budget: Budget,
+    project: &Project,
+    configuration: Configuration,
+    entries: &Entries,
+    budget: Budget,
 ) -> Result<Dependence, Error> {
-    Err(Error::OutOfTime)
+    let meter = Meter::start(budget);
+    let files = Vec::from_iter(project.classes.iter().map(|it| it.parse()));
+    let solver = Solver::solve(
+        Program::new(project, &files),
+        configuration,
+        entries,
+        &meter,
+    )?;
+    meter.check(solver.bytes() + solver.edges.len() * 2 * size_of::<Rule>())?;
+    let influence = influence::state(&solver);
+    let assumptions = Assumptions::of(&solver.program);
+    drop(solver);
+
+    let rules = Rules::new(influence.meanings.len(), influence.rules);
+    let [tested, asked] = first_facts(project);
+    let count = project.classes.len() as Fact;
+    let mut depends = rules.follow_each(tested..tested + count, asked..asked + count, &meter)?;
+    for (class, row) in depends.iter_mut().enumerate() {
+        row.remove(class);
+    }
+    Ok(Dependence {
+        depends,
+        assumptions,
+    })
 }
 
-impl Dependence {
-    /// A shortest chain by which one class depends on another, if it does.
-    pub fn why(&self, _from: usize, _to: usize) -> Option<Vec<Step>> {
-        None
+/// A short chain by which one class depends on another, if it does.
+pub fn why(
+    project: &Project,
+    configuration: Configuration,
+    entries: &Entries,
+    budget: Budget,
+    [from, to]: [usize; 2],
+) -> Result<Option<Vec<Step>>, Error> {
+    let meter = Meter::start(budget);
+    let files = Vec::from_iter(project.classes.iter().map(|it| it.parse()));
+    let solver = Solver::solve(
+        Program::new(project, &files),
+        configuration,
+        entries,
+        &meter,
+    )?;
+    let mut influence = influence::state(&solver);
+    let rules = Rules::new(
+        influence.meanings.len(),
+        std::mem::take(&mut influence.rules),
+    );
+    let [tested, asked] = first_facts(project);
+    let way = rules.derivation(tested + from as Fact, asked + to as Fact, &meter)?;
+    Ok(way.map(|it| chain::chain(&solver, &influence, &it, types::of_class(to))))
+}
+
+/// That the first class is under test, and that the class under test depends on it.
+fn first_facts(project: &Project) -> [Fact; 2] {
+    [ALWAYS + 1, ALWAYS + 1 + project.classes.len() as Fact]
+}
+
+impl Assumptions {
+    fn of(program: &Program) -> Self {
+        let sorted =
+            |names: &mut dyn Iterator<Item = String>| Vec::from_iter(BTreeSet::from_iter(names));
+        Self {
+            reflection: sorted(&mut program.reflective.iter().map(|&it| program.describe(it))),
+            missing_classes: sorted(&mut program.types.missing()),
+            opaque_methods: sorted(&mut program.opaque.iter().map(|&it| program.describe(it))),
+        }
     }
 }
