@@ -1,5 +1,6 @@
 //! Plants bugs, and measures the time to the first failure and who gets the blame.
 
+use std::cell::Cell;
 use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
@@ -45,6 +46,7 @@ struct Trial {
     causes: Vec<Cause>,
     was_interrupted: bool,
     /// In the default order, and by name.
+    #[serde(skip)]
     first_failure: Option<[Wait; 2]>,
 }
 
@@ -77,12 +79,17 @@ struct Rig<'a> {
     /// The classes that pass without a bug.
     selection: String,
     class_seconds: u64,
+    is_warm: Cell<bool>,
 }
 
 pub fn run(bench: &Bench, projects: &[Project], options: &Options) -> Result<bool> {
     let (mut rows, mut all) = (Vec::new(), Vec::new());
     for project in projects {
-        let trials = Rig::open(bench, project, options)?.trials()?;
+        let rig = Rig::open(bench, project, options)?;
+        let mut trials = rig.trials()?;
+        if !options.blame_only {
+            rig.time(&mut trials)?;
+        }
         rows.push((project.name.as_str(), all.len()..all.len() + trials.len()));
         all.extend(trials);
     }
@@ -112,6 +119,7 @@ impl<'a> Rig<'a> {
             home: subject.folder.join("causes-home"),
             selection: paths.join(","),
             class_seconds: (SLACK * (slowest + 1.0)).ceil() as u64,
+            is_warm: Cell::new(false),
             bench,
             subject,
             options,
@@ -121,16 +129,9 @@ impl<'a> Rig<'a> {
     /// Those in which a test failed. Trials of earlier runs with the same options are not repeated.
     fn trials(&self) -> Result<Vec<Trial>> {
         let Options { bugs, seed, .. } = *self.options;
-        let kind = if self.options.blame_only {
-            "blame"
-        } else {
-            "causes"
-        };
-        let file =
-            (self.subject.folder).join(format!("{kind}-{seed}-{}.jsonl", self.bench.workers));
+        let file = self.file("blame");
         let mut earlier = kept::rows::<Trial>(&file)?.into_iter();
         let mut found = Vec::new();
-        let mut is_warm = false;
         for mutant in self.subject.mutants(seed)? {
             if found.len() == bugs {
                 break;
@@ -138,10 +139,7 @@ impl<'a> Rig<'a> {
             let trial = match earlier.next() {
                 Some(trial) => trial,
                 None => {
-                    if !std::mem::replace(&mut is_warm, true) {
-                        let red = self.first_failure("name")?;
-                        ensure!(red.is_none(), "tests fail without a bug");
-                    }
+                    self.warm_up()?;
                     let trial = self
                         .subject
                         .with_mutant(&mutant, || self.try_out(&mutant))?;
@@ -157,6 +155,44 @@ impl<'a> Rig<'a> {
         Ok(found)
     }
 
+    /// Times that an earlier run took are not taken again.
+    fn time(&self, trials: &mut [Trial]) -> Result<()> {
+        let file = self.file("waits");
+        let mut earlier = kept::rows::<(Mutant, Option<[Wait; 2]>)>(&file)?.into_iter();
+        for trial in trials {
+            let (mutant, waits) = match earlier.next() {
+                Some(row) => row,
+                None => {
+                    self.warm_up()?;
+                    let waits = self.subject.with_mutant(&trial.mutant, || {
+                        let own = self.first_failure("dependence")?;
+                        Ok(own.zip(self.first_failure("name")?).map(Into::into))
+                    })?;
+                    let row = (trial.mutant.clone(), waits);
+                    kept::append(&file, &row)?;
+                    row
+                }
+            };
+            ensure!(trial.mutant == mutant, "{} is out of date", file.display());
+            trial.first_failure = waits;
+        }
+        Ok(())
+    }
+
+    /// No mutant may be planted.
+    fn warm_up(&self) -> Result<()> {
+        if !self.is_warm.replace(true) {
+            let red = self.first_failure("name")?;
+            ensure!(red.is_none(), "tests fail without a bug");
+        }
+        Ok(())
+    }
+
+    fn file(&self, kind: &str) -> PathBuf {
+        let (seed, workers) = (self.options.seed, self.bench.workers);
+        (self.subject.folder).join(format!("{kind}-{seed}-{workers}.jsonl"))
+    }
+
     fn try_out(&self, mutant: &Mutant) -> Result<Trial> {
         let finished = self.furrow(&["--json"])?;
         let json = String::from_iter(finished.lines.into_iter().map(|it| it.1));
@@ -167,20 +203,12 @@ impl<'a> Rig<'a> {
             .classes
             .into_iter()
             .filter(|it| it.outcome == "failed");
-        let failed = Vec::from_iter(failed.map(|it| it.name));
-        let mut first_failure = None;
-        if !failed.is_empty() && !self.options.blame_only {
-            let times = self
-                .first_failure("dependence")?
-                .zip(self.first_failure("name")?);
-            first_failure = times.map(<[Wait; 2]>::from);
-        }
         Ok(Trial {
             mutant: mutant.clone(),
-            failed,
+            failed: failed.map(|it| it.name).collect(),
             causes: answer.causes,
             was_interrupted: answer.end == "interrupted",
-            first_failure,
+            first_failure: None,
         })
     }
 

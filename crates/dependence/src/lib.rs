@@ -4,12 +4,14 @@
 //! [`methods`] says which classes can change each other's results.
 
 pub mod causes;
+mod components;
 mod graph;
 pub mod methods;
 pub mod partition;
 mod project;
 mod sources;
 
+pub use components::components;
 pub use graph::ClassGraph;
 pub use project::{Project, ProjectClass};
 pub use sources::Sources;

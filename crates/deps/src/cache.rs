@@ -34,12 +34,13 @@ pub(crate) struct Found {
 pub(crate) struct Inputs(u128);
 
 impl Inputs {
-    /// Nothing if this build of furrow cannot be told from another.
-    pub fn new(project: &Project, entries: &Entries) -> Option<Self> {
+    /// Nothing if this build of furrow cannot be told from another. Memory counts, since an
+    /// analysis that is short of it blurs its result.
+    pub fn new(project: &Project, entries: &Entries, memory: usize) -> Option<Self> {
         let digest = &mut Xxh3::new();
         let sources = &project.sources;
         stamp(&std::env::current_exe().ok()?)?.hash(digest);
-        (project.digest(), entries, sources.java_version).hash(digest);
+        (project.digest(), entries, memory, sources.java_version).hash(digest);
         let cache = RootCache::default();
         for root in ClassPath::open(&sources.libraries, sources.java_version, &cache).roots() {
             root.digest().hash(digest);

@@ -40,6 +40,8 @@ pub struct Document<'a> {
     missing_classes: Vec<String>,
     /// Those that are native, or whose code cannot be read.
     opaque_methods: Vec<String>,
+    /// Whether some variables had so many objects that they were taken to hold any of their type.
+    blurred: bool,
     /// Why each class that was left out could not be read.
     unreadable: Vec<String>,
     /// For each class, all those that it depends on. A brief document lacks it.
@@ -77,6 +79,7 @@ impl<'a> Document<'a> {
             reflection: assumptions.reflection,
             missing_classes: assumptions.missing_classes,
             opaque_methods: assumptions.opaque_methods,
+            blurred: assumptions.is_blurred,
             unreadable: overview.unreadable.clone(),
             depends: (!is_brief).then_some(Depends(overview)),
         }

@@ -62,7 +62,8 @@ impl Overview {
 
         let entries = analysis::entries(project, question)?;
         let cache = cache.filter(|_| question.analysis != Analysis::Ord);
-        let cache = cache.and_then(|it| Some((it, Inputs::new(project, &entries)?)));
+        let cache =
+            cache.and_then(|it| Some((it, Inputs::new(project, &entries, question.budget_bytes)?)));
         let outcome = analysis::within_budget(question, |configuration, budget| {
             if let Some(found) = cache.and_then(|(it, inputs)| it.get(inputs, configuration)) {
                 return Ok((found, true));

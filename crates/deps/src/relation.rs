@@ -1,9 +1,8 @@
 //! A relation among numbered classes, with a row of bits for each.
 
 use fixedbitset::FixedBitSet;
+use furrow_dependence::components;
 use serde::{Deserialize, Serialize};
-
-use crate::order::components;
 
 /// Square, and no row holds its own number.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -114,6 +114,13 @@ fn write_rest(all: usize, shown: usize, noun: &str, out: &mut impl Write) -> io:
 
 fn write_assumptions(overview: &Overview, out: &mut impl Write) -> io::Result<()> {
     let assumed = &overview.assumptions;
+    if assumed.is_blurred {
+        writeln!(
+            out,
+            "\nThere were too many objects to keep apart, so many of these pairs cannot occur.\n\
+             Fewer classes at a time, or tests as entry points, give a sharper answer."
+        )?;
+    }
     for (items, noun, before, after) in [
         (
             &assumed.reflection,

@@ -110,6 +110,7 @@ pub enum Relation {
     FieldTypes,
     ReturnTypes,
     ParameterTypes,
+    Outer,
     /// All that its class file names, such as exceptions and nested classes.
     Named,
 }

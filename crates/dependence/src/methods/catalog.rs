@@ -38,7 +38,29 @@ pub fn is_value(class: &str) -> bool {
             "java/",
             "io/File net/URI net/URL nio/charset/Charset",
         )
-        || starts_with_any(class, "java/math/ java/time/ java/nio/file/Path")
+        || starts_with_any(
+            class,
+            "java/math/ java/time/ java/nio/file/Path java/nio/file/attribute/",
+        )
+}
+
+/// Whether its objects may change, but never hold any of the project's.
+pub fn is_leaf(class: &str) -> bool {
+    let streams = "ByteArrayInputStream ByteArrayOutputStream CharArrayReader CharArrayWriter \
+                   StringReader StringWriter FileInputStream FileOutputStream FileReader \
+                   FileWriter RandomAccessFile";
+    let helpers = "Date Random BitSet StringTokenizer zip/CRC32 zip/Adler32 regex/Matcher \
+                   concurrent/CountDownLatch concurrent/atomic/AtomicBoolean \
+                   concurrent/atomic/AtomicInteger concurrent/atomic/AtomicLong";
+    is_in(class, "java/lang/", "StringBuilder StringBuffer")
+        || is_in(class, "java/io/", streams)
+        || is_in(class, "java/util/", helpers)
+        || is_in(
+            class,
+            "java/",
+            "sql/Date sql/Time sql/Timestamp text/ParsePosition",
+        )
+        || class.starts_with("java/nio/") && class.ends_with("Buffer")
 }
 
 /// Whether so many classes have it that it says nothing of an object.

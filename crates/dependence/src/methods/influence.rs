@@ -242,6 +242,10 @@ impl Writer<'_, '_> {
                 self.rule_for_each(HandedOut, site.call.receiver, Reached(site.frame));
             }
         }
+        for &(site, object, class) in &solver.summarized {
+            let frame = solver.sites[site as usize].frame;
+            self.rule_if(UnderTest(class), Reached(frame), AtHand(object));
+        }
         for &(frame, mirror) in &solver.unbounded {
             self.rule_if(Unbounded, Reached(frame), AtHand(mirror));
         }
@@ -290,7 +294,9 @@ impl Writer<'_, '_> {
         for (&(node, unknown), &hub) in &solver.expanded {
             if let Some(frame) = solver.frame_of(node) {
                 self.rule_if(Reached(hub), Reached(frame), AtHand(unknown));
-                self.rule_if(HasEffect(frame), HasEffect(hub), Reached(frame));
+                if !self.may_throw(frame) {
+                    self.rule_if(HasEffect(frame), HasEffect(hub), Reached(frame));
+                }
             }
         }
     }

@@ -77,6 +77,8 @@ pub struct Assumptions {
     pub missing_classes: Vec<String>,
     /// The methods that are native, or whose code cannot be read.
     pub opaque_methods: Vec<String>,
+    /// Whether some variables had so many objects that they were taken to hold any of their type.
+    pub is_blurred: bool,
 }
 
 /// One link of a chain from a method of one class to a method of another.
@@ -121,7 +123,7 @@ pub fn analyse(
     )?;
     meter.check(solver.bytes() + solver.edges.len() * 2 * size_of::<Rule>())?;
     let influence = influence::state(&solver);
-    let assumptions = Assumptions::of(&solver.program);
+    let assumptions = Assumptions::of(&solver);
     drop(solver);
 
     let rules = Rules::new(influence.meanings.len(), influence.rules);
@@ -169,13 +171,15 @@ fn first_facts(project: &Project) -> [Fact; 2] {
 }
 
 impl Assumptions {
-    fn of(program: &Program) -> Self {
+    fn of(solver: &Solver) -> Self {
+        let program = &solver.program;
         let sorted =
             |names: &mut dyn Iterator<Item = String>| Vec::from_iter(BTreeSet::from_iter(names));
         Self {
             reflection: sorted(&mut program.reflective.iter().map(|&it| program.describe(it))),
             missing_classes: sorted(&mut program.types.missing()),
             opaque_methods: sorted(&mut program.opaque.iter().map(|&it| program.describe(it))),
+            is_blurred: solver.is_blurred(),
         }
     }
 }

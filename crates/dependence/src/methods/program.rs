@@ -195,6 +195,14 @@ impl<'p> Program<'p> {
         &self.fields[id as usize]
     }
 
+    /// The type of what a field of such a holder has, if that is followed.
+    pub fn holds(&self, holder: TypeId, field: FieldId) -> Option<TypeId> {
+        match self.types[holder].origin {
+            Origin::Array(element) => element.filter(|_| field == CONTENT),
+            _ => self.field(field).holds,
+        }
+    }
+
     /// The project's field that a reference resolves to.
     pub fn resolve_field(&mut self, field: MemberRef<'p>) -> Option<FieldId> {
         let owner = self.types.named(field.owner);
@@ -329,6 +337,11 @@ impl<'p> Program<'p> {
                 Relation::FieldTypes => Vec::from_iter(file.fields.iter().map(|it| it.descriptor)),
                 Relation::ReturnTypes => methods.map(|it| it.1).collect(),
                 Relation::ParameterTypes => methods.flat_map(|it| it.0).collect(),
+                Relation::Outer => {
+                    let ends = file.name.match_indices('$').map(|it| it.0);
+                    names.extend(ends.chain([file.name.len()]).map(|it| &file.name[..it]));
+                    break;
+                }
                 Relation::Named => {
                     names.extend(file.pool.type_names());
                     continue;

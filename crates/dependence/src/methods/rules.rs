@@ -8,6 +8,7 @@ use rayon::prelude::*;
 
 use super::Error;
 use super::meter::Meter;
+use crate::components;
 
 /// Something that holds for some of the classes under test.
 pub type Fact = u32;
@@ -90,11 +91,75 @@ impl Rules {
         self.starts.len() - 1
     }
 
+    /// Whether each fact has a bearing on any of those asked.
+    fn relevance(&self, asked: &[Fact]) -> Vec<bool> {
+        let next = |fact: usize| self.using(fact as Fact).map(|it| it.conclusion as usize);
+        let (groups, group_of) = components(self.facts(), next);
+        let mut is_relevant = vec![false; groups.len()];
+        asked
+            .iter()
+            .for_each(|&it| is_relevant[group_of[it as usize]] = true);
+        for (group, members) in groups.iter().enumerate() {
+            let mut later = members.iter().flat_map(|&it| next(it));
+            is_relevant[group] |= later.any(|it| is_relevant[group_of[it]]);
+        }
+        group_of.into_iter().map(|it| is_relevant[it]).collect()
+    }
+
+    /// With one fact for all that imply each other, and no rule that has no bearing on `asked`.
+    /// It numbers the facts anew, in their order.
+    fn simplified(self, given: &mut [Fact], asked: &mut [Fact]) -> Self {
+        let is_relevant = self.relevance(asked);
+        let (_, group_of) = components(self.facts(), |fact| {
+            let plain = self.using(fact as Fact).filter(|it| it.condition == ALWAYS);
+            plain.map(|it| it.conclusion as usize)
+        });
+        let idle = ALWAYS + 1;
+        let (mut numbers, mut count) = (vec![idle; self.facts()], idle + 1);
+        numbers[group_of[ALWAYS as usize]] = ALWAYS;
+        for &fact in self.order.iter().filter(|&&it| is_relevant[it as usize]) {
+            let number = &mut numbers[group_of[fact as usize]];
+            if *number == idle {
+                (*number, count) = (count, count + 1);
+            }
+        }
+        let renumber = |fact: &mut Fact| *fact = numbers[group_of[*fact as usize]];
+        given.iter_mut().chain(asked).for_each(renumber);
+        let mut rules = self.rules;
+        rules.retain_mut(
+            |Rule {
+                 premise,
+                 conclusion,
+                 condition,
+             }| {
+                [&mut *premise, conclusion, condition]
+                    .into_iter()
+                    .for_each(renumber);
+                if condition == premise {
+                    *condition = ALWAYS;
+                }
+                ![idle, *premise, *condition].contains(conclusion)
+            },
+        );
+        Self::new(count as usize, rules)
+    }
+
     /// For each of the facts `given`, which of the facts `asked` follow from it.
     pub fn follow_each(
-        &self,
+        self,
         given: Range<Fact>,
         asked: Range<Fact>,
+        meter: &Meter,
+    ) -> Result<Vec<FixedBitSet>, Error> {
+        let (mut given, mut asked) = (Vec::from_iter(given), Vec::from_iter(asked));
+        let simple = self.simplified(&mut given, &mut asked);
+        simple.follow_in_batches(&given, &asked, meter)
+    }
+
+    fn follow_in_batches(
+        &self,
+        given: &[Fact],
+        asked: &[Fact],
         meter: &Meter,
     ) -> Result<Vec<FixedBitSet>, Error> {
         let left = meter.check(self.rules.len() * 16 + given.len() * asked.len() / 8)?;
@@ -105,7 +170,7 @@ impl Rules {
         let follow_batch = |batch: &[Fact]| {
             let state = self.follow(batch, meter)?;
             let mut rows = vec![FixedBitSet::with_capacity(asked.len()); batch.len()];
-            for (column, fact) in asked.clone().enumerate() {
+            for (column, &fact) in asked.iter().enumerate() {
                 for (bit, row) in rows.iter_mut().enumerate() {
                     row.set(
                         column,
@@ -116,7 +181,7 @@ impl Rules {
             Ok(rows)
         };
         let mut rows = Vec::new();
-        for group in Vec::from_iter(given).chunks(at_once.saturating_mul(BATCH)) {
+        for group in given.chunks(at_once.saturating_mul(BATCH)) {
             let batches = group.par_chunks(BATCH).map(follow_batch);
             rows.extend(
                 batches

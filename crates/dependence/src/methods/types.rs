@@ -41,6 +41,8 @@ pub struct Type {
     pub ancestors: Vec<TypeId>,
     /// Whether a supertype is missing, so that it may have any library type.
     pub is_incomplete: bool,
+    /// Whether it is an array or a library's class that cannot hold the project's objects.
+    pub is_leaf: bool,
 }
 
 pub struct Types<'p> {
@@ -65,6 +67,9 @@ impl Type {
             superclass: None,
             ancestors: Vec::from_iter([id].into_iter().chain((id != OBJECT).then_some(OBJECT))),
             is_incomplete: origin == Origin::Missing,
+            is_leaf: origin == Origin::Array(None)
+                || catalog::is_leaf(name)
+                || catalog::is_value(name),
         }
     }
 

@@ -12,28 +12,24 @@ const STEPS: usize = 16_000_000;
 const STEPS_FOR_A_TRY: usize = 32;
 const STAGES: usize = 20;
 const TRIES_FOR_EACH_PIECE: usize = 2000;
+/// The most pieces that move together.
+const FAMILY: usize = 20;
+/// How many pieces may be looked at for a trade, beyond one for each that goes.
+const OFFERS: usize = 16;
 /// One class, in the unit of [`LOADED`].
 const CLASS: i64 = 256;
 /// For each chance, -16 ln(1 - chance), so that the pulls of independent chances add up.
 const PULLS: [i32; 16] = [0, 1, 2, 3, 5, 6, 8, 10, 12, 14, 17, 20, 25, 30, 39, 99];
-/// What a class counts for in a lane, by the sum of its pulls.
-type Weights = [i16; 4096];
-/// The chance that it loads.
-static LOADED: Weights = weights(0);
-/// What the search minimizes. Without the extra, nothing would draw a class's users to one lane
-/// until the last of them had left the others.
-static SCATTERED: Weights = weights(48 * 48);
-
-/// 1 - exp(-sum / 16), plus the root of `extra` times the sum.
-const fn weights(extra: i64) -> Weights {
+/// The chance that a class loads in a lane, by the sum of its pulls: 1 - exp(-sum / 16).
+static LOADED: [i16; 128] = {
     let (mut table, mut missed, mut sum) = ([0; _], CLASS << 16, 0);
     while sum < table.len() {
-        table[sum] = (CLASS - (missed >> 16) + (extra * sum as i64).isqrt()) as i16;
+        table[sum] = (CLASS - (missed >> 16)) as i16;
         missed = missed * 9394 / 10_000;
         sum += 1;
     }
     table
-}
+};
 
 #[derive(Default)]
 pub struct Piece {
@@ -52,10 +48,10 @@ pub fn assign(clusters: &[u16], pieces: &[Piece], heads: &[Piece]) -> Vec<usize>
     let mut search = Search::new(clusters, pieces, heads, balance);
     let mut heat = first_heat(clusters, pieces, loads);
     for _ in 0..STAGES {
-        let mut steps = 0;
+        search.steps = 0;
         for _ in 0..TRIES_FOR_EACH_PIECE * pieces.len() / STAGES {
-            steps += search.try_change(heat);
-            if steps > STEPS / STAGES {
+            search.try_change(heat);
+            if search.steps > STEPS / STAGES {
                 break;
             }
         }
@@ -73,7 +69,7 @@ fn first_heat(clusters: &[u16], pieces: &[Piece], loads: usize) -> i64 {
     }
     let pull = |it: &Load| PULLS[usize::from(it.chance)];
     let loads = pieces.iter().flat_map(|it| &it.loads);
-    let weights = loads.map(|it| weigh(&SCATTERED, pull(it), clusters[it.cluster]));
+    let weights = loads.map(|it| weigh(pull(it), clusters[it.cluster]));
     weights.sum::<i64>() / pieces.len() as i64 / 5
 }
 
@@ -81,12 +77,12 @@ fn first_heat(clusters: &[u16], pieces: &[Piece], loads: usize) -> i64 {
 pub fn expected_classes(clusters: &[u16], loads: impl Iterator<Item = Load>) -> u64 {
     let mut pulls = vec![0; clusters.len()];
     loads.for_each(|it| pulls[it.cluster] += PULLS[usize::from(it.chance)]);
-    let classes = (pulls.iter().zip(clusters)).map(|(&it, &size)| weigh(&LOADED, it, size));
+    let classes = (pulls.iter().zip(clusters)).map(|(&it, &size)| weigh(it, size));
     ((classes.sum::<i64>() + CLASS / 2) / CLASS) as u64
 }
 
-fn weigh(weights: &Weights, pull: i32, classes: u16) -> i64 {
-    i64::from(weights[(pull as usize).min(weights.len() - 1)]) * i64::from(classes)
+fn weigh(pull: i32, classes: u16) -> i64 {
+    i64::from(LOADED[(pull as usize).min(LOADED.len() - 1)]) * i64::from(classes)
 }
 
 struct Search<'a> {
@@ -101,6 +97,7 @@ struct Search<'a> {
     members: Vec<Vec<usize>>,
     seats: Vec<usize>,
     draws: u64,
+    steps: usize,
 }
 
 impl<'a> Search<'a> {
@@ -114,6 +111,7 @@ impl<'a> Search<'a> {
             members: vec![Vec::new(); heads.len()],
             seats: Vec::new(),
             draws: 0,
+            steps: 0,
         };
         for (lane, head) in heads.iter().enumerate() {
             search.shift(head, lane, 1);
@@ -128,47 +126,85 @@ impl<'a> Search<'a> {
         search
     }
 
-    /// Moves a piece or swaps two, unless that unbalances the lanes or adds too much to
-    /// what they load. Gives the steps that it took.
-    fn try_change(&mut self, heat: i64) -> usize {
+    /// Trades pieces between two lanes, unless that unbalances them or adds too much to what
+    /// they load.
+    fn try_change(&mut self, heat: i64) {
         let piece = self.draw(self.pieces.len());
         let (from, to) = (self.balance.lane_of[piece], self.lane_for(piece));
-        let cost = self.pieces[piece].cost;
-        let may_move = self.balance.allows(to, cost, 0) && self.balance.allows(from, 0, cost);
-        let swaps = !self.members[to].is_empty() && (!may_move || self.draw(2) == 0);
-        let seat = swaps.then(|| self.draw(self.members[to].len()));
-        let other = seat.map(|it| self.members[to][it]);
-        let back = other.map_or(0, |it| self.pieces[it].cost);
-        if from == to
-            || !self.balance.allows(to, cost, back)
-            || !self.balance.allows(from, back, cost)
-        {
-            return STEPS_FOR_A_TRY;
+        if from == to {
+            self.steps += STEPS_FOR_A_TRY / 4;
+            return;
         }
+        self.steps += STEPS_FOR_A_TRY;
+        let going = self.family_of(piece).unwrap_or_else(|| vec![piece]);
+        let Some(coming) = self.in_return_for(&going, from, to) else {
+            return;
+        };
         // Each further `heat` of harm halves the chance that the change stands.
         let threshold = heat * i64::from((self.draw(1 << 16) | 1 << 16).trailing_zeros());
-        let moves = [Some((piece, from, to)), other.map(|it| (it, to, from))];
-        let moves = moves.into_iter().flatten();
+        let moves = going.iter().map(|&it| (it, from, to));
+        let moves = moves.chain(coming.iter().map(|&it| (it, to, from)));
         let changes = moves.clone().map(|(it, from, to)| self.carry(it, from, to));
         let stands = changes.sum::<i64>() <= threshold;
-        let mut steps = STEPS_FOR_A_TRY;
         for (piece, from, to) in moves {
-            steps += 4 * self.pieces[piece].loads.len();
+            self.steps += 4 * self.pieces[piece].loads.len();
             match stands {
                 true => self.settle(piece, from, to),
                 false => _ = self.carry(piece, to, from),
             }
         }
-        steps
+    }
+
+    /// Often, all in the piece's lane that share one of its clusters. The lane gains nothing until
+    /// the last of them has left.
+    fn family_of(&mut self, piece: usize) -> Option<Vec<usize>> {
+        let cluster = self.cluster_of(piece).filter(|_| self.draw(5) < 3)?;
+        let (users, lane_of) = (&self.users[cluster], &self.balance.lane_of);
+        if users.len() > FAMILY * self.members.len() {
+            return None;
+        }
+        self.steps += users.len() / 2;
+        let family = users.iter().filter(|&&it| lane_of[it] == lane_of[piece]);
+        Some(Vec::from_iter(family.copied().take(FAMILY + 1))).filter(|it| it.len() <= FAMILY)
+    }
+
+    /// Pieces of the lane `to`, perhaps none, with which both lanes would keep their balance.
+    fn in_return_for(&mut self, going: &[usize], from: usize, to: usize) -> Option<Vec<usize>> {
+        let cost = going.iter().map(|&it| self.pieces[it].cost).sum();
+        let is_even = |balance: &Balance, back: u64| {
+            balance.allows(to, cost, back) && balance.allows(from, back, cost)
+        };
+        let (mut coming, mut back) = (Vec::new(), 0);
+        if !self.members[to].is_empty() && (!is_even(&self.balance, 0) || self.draw(2) == 0) {
+            for _ in 0..OFFERS + going.len() {
+                self.steps += STEPS_FOR_A_TRY / 8;
+                let seat = self.draw(self.members[to].len());
+                let offer = self.members[to][seat];
+                let more = back + self.pieces[offer].cost;
+                let completes = is_even(&self.balance, more);
+                let helps = more < cost && coming.len() + 1 < going.len();
+                if (completes || helps) && !coming.contains(&offer) {
+                    coming.push(offer);
+                    back = more;
+                    if completes {
+                        break;
+                    }
+                }
+            }
+        }
+        is_even(&self.balance, back).then_some(coming)
+    }
+
+    fn cluster_of(&mut self, piece: usize) -> Option<usize> {
+        let loads = &self.pieces[piece].loads;
+        (!loads.is_empty()).then(|| loads[self.draw(loads.len())].cluster)
     }
 
     /// Mostly the lane of another piece that shares a cluster with this one.
     fn lane_for(&mut self, piece: usize) -> usize {
-        let loads = &self.pieces[piece].loads;
-        if loads.is_empty() || self.draw(3) == 0 {
+        let Some(cluster) = self.cluster_of(piece).filter(|_| self.draw(3) > 0) else {
             return self.draw(self.members.len());
-        }
-        let cluster = loads[self.draw(loads.len())].cluster;
+        };
         let user = self.draw(self.users[cluster].len());
         self.balance.lane_of[self.users[cluster][user]]
     }
@@ -184,9 +220,9 @@ impl<'a> Search<'a> {
         let (pulls, mut change) = (&mut self.pulls[lane][..], 0);
         for load in &piece.loads {
             let (pull, size) = (&mut pulls[load.cluster], self.clusters[load.cluster]);
-            change -= weigh(&SCATTERED, *pull, size);
+            change -= weigh(*pull, size);
             *pull += sign * PULLS[usize::from(load.chance)];
-            change += weigh(&SCATTERED, *pull, size);
+            change += weigh(*pull, size);
         }
         change
     }

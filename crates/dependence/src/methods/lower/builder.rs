@@ -1,6 +1,7 @@
 //! Writes a body, and leaves out what would work on nothing.
 
 use crate::methods::body::{Action, Body, Call, Made, NOTHING, Statement, Var};
+use crate::methods::catalog;
 use crate::methods::program::{FieldId, MethodId, Program};
 use crate::methods::types::{OBJECT, TypeId};
 
@@ -62,7 +63,10 @@ impl<'a, 'p> Builder<'a, 'p> {
     }
 
     pub fn make(&mut self, to: Var, what: Made) {
-        if to != NOTHING {
+        // A value has a variable only for the sake of the project's subclasses.
+        let is_value = matches!(what, Made::New(of) | Made::Loose(of) | Made::Shared(of)
+            if catalog::is_value(&self.program.types[of].name));
+        if to != NOTHING && !is_value {
             self.body.statements.push(Statement::Make { to, what });
         }
     }
@@ -86,7 +90,9 @@ impl<'a, 'p> Builder<'a, 'p> {
     }
 
     pub fn load(&mut self, base: Var, field: FieldId) -> Var {
-        let holds = self.program.field(field).holds.filter(|_| base != NOTHING);
+        let holds = self
+            .type_of(base)
+            .and_then(|it| self.program.holds(it, field));
         let to = holds.map_or(NOTHING, |it| self.var(it));
         self.load_into(to, Some(base), field, true);
         to

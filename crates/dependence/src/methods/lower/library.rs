@@ -134,7 +134,8 @@ impl<'p> Builder<'_, 'p> {
             };
             match types[of].origin {
                 Origin::Array(None) => bulks.push(argument),
-                _ if of == CONTAINER || matches!(types[of].origin, Origin::Array(_)) => {
+                Origin::Array(_) => elements.push(self.load(argument, CONTENT)),
+                _ if of == CONTAINER => {
                     bulks.push(argument);
                     elements.push(self.load(argument, CONTENT));
                 }
@@ -172,6 +173,9 @@ impl<'p> Builder<'_, 'p> {
         self.load_into(seen, Some(parts), CONTENT, is_read);
         if call.name.starts_with("flatMap") || call.name.contains("Compose") {
             self.copy(parts, answers);
+        }
+        if is_any(call.name, "invokeAll invokeAny") {
+            self.copy(parts, roles.elements);
         }
         let given = if is_container {
             seen
@@ -239,6 +243,12 @@ impl<'p> Builder<'_, 'p> {
         self.store(Some(fresh), CONTENT, scope.seen);
         if is_entries {
             self.store(Some(fresh), CONTENT, fresh);
+        }
+        if call.name == "invokeAll" {
+            let of = self.program.types.named("java/util/concurrent/Future");
+            let future = self.fresh(of);
+            self.store(Some(future), CONTENT, scope.answers);
+            self.store(Some(fresh), CONTENT, future);
         }
         if call.name == "asList" {
             let added = self.load(fresh, CONTENT);

@@ -18,7 +18,7 @@ use self::calls::Invocation;
 use super::body::{Body, Made, NOTHING, Var};
 use super::flow::{Flow, Source, Value};
 use super::program::{CONTENT, HELPERS, MethodId, Program, THROWN};
-use super::types::{MIRROR, OBJECT, Origin};
+use super::types::{MIRROR, OBJECT, Origin, TypeId};
 
 pub use self::reflection::add_proxy_method;
 
@@ -134,7 +134,7 @@ impl<'l, 'a, 'p> Lowering<'l, 'a, 'p> {
         let instruction = self.code.instructions[index];
         let result = |text| Some(descriptor::split(text).ok()?.1);
         let text = match instruction.opcode() {
-            AALOAD => return Some(self.to.var(OBJECT)),
+            AALOAD => return self.element_type(index).map(|it| self.to.var(it)),
             NEWARRAY => PRIMITIVE_ARRAYS.get(usize::from(instruction.bytes[1].checked_sub(4)?))?,
             GETSTATIC | GETFIELD => self.member(index)?.descriptor,
             INVOKEVIRTUAL..=INVOKEINTERFACE => result(self.member(index)?.descriptor)?,
@@ -155,6 +155,18 @@ impl<'l, 'a, 'p> Lowering<'l, 'a, 'p> {
             },
         };
         Some(self.to.var_for(text))
+    }
+
+    /// Of an `aaload`, unless its elements are not followed.
+    fn element_type(&mut self, index: usize) -> Option<TypeId> {
+        let array = match *self.flow.sources(self.flow.operands(index)?[0]) {
+            [Source::Instruction(from)] if self.code.instructions[from].opcode() == AALOAD => {
+                return Some(OBJECT);
+            }
+            [only] => self.var_of_source(only),
+            _ => return Some(OBJECT),
+        };
+        self.to.program.holds(self.to.type_of(array)?, CONTENT)
     }
 
     fn var_of_source(&mut self, source: Source) -> Var {

@@ -27,13 +27,15 @@ pub fn add_proxy_method(program: &mut Program) -> MethodId {
     method
 }
 
-fn relation(method: &str) -> Option<Relation> {
-    let named = "getExceptionTypes getClasses getDeclaredClasses getEnclosingClass getNestHost \
-                 getPermittedSubclasses";
+fn relation(method: &str, is_class: bool) -> Option<Relation> {
+    let named = "getExceptionTypes getClasses getDeclaredClasses getPermittedSubclasses";
     match method {
         "getType" => Some(Relation::FieldTypes),
         "getReturnType" => Some(Relation::ReturnTypes),
         "getParameterTypes" => Some(Relation::ParameterTypes),
+        "getEnclosingClass" | "getNestHost" | "getDeclaringClass" if is_class => {
+            Some(Relation::Outer)
+        }
         _ => is_any(method, named).then_some(Relation::Named),
     }
 }
@@ -193,7 +195,7 @@ impl Builder<'_, '_> {
             }
             name if call.result != NOTHING => {
                 let mirrors = self.var(MIRROR);
-                match relation(name) {
+                match relation(name, class == "java/lang/Class") {
                     Some(it) => self.act(Action::Related(it), call.receiver, NOTHING, mirrors),
                     None => self.copy(mirrors, call.receiver),
                 }

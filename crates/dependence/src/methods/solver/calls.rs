@@ -178,6 +178,7 @@ impl Solver<'_> {
         receiver: Option<ObjectId>,
         method: MethodId,
     ) {
+        self.work += 8;
         let caller = self.sites[site as usize].frame;
         let context = receiver.map_or(self.frames[caller as usize].context, Context::Object);
         let callee = self.frame(method, context);

@@ -23,7 +23,7 @@ impl Solver<'_> {
             classes.partition(|&it| self.program.types.is_test(it));
         match entries {
             Entries::Tests => self.enter_tests(&tests, meter)?,
-            Entries::Public => self.enter_public(&others, meter)?,
+            Entries::Public => self.enter_public(&others),
             Entries::Mains(mains) => mains.iter().try_for_each(|&it| self.enter_main(it))?,
         }
         self.settle(meter)?;
@@ -79,7 +79,7 @@ impl Solver<'_> {
         Ok(())
     }
 
-    fn enter_public(&mut self, classes: &[TypeId], meter: &Meter) -> Result<(), Error> {
+    fn enter_public(&mut self, classes: &[TypeId]) {
         for &class in classes {
             let is_public = self.program.types[class].is(PUBLIC);
             for id in self.callable(class) {
@@ -89,9 +89,7 @@ impl Solver<'_> {
                     self.call_from_outside(class, id, EMPTY);
                 }
             }
-            self.settle(meter)?;
         }
-        Ok(())
     }
 
     /// Every method can be called on its class, whether or not an entry point does so.

@@ -17,6 +17,8 @@ pub type FrameId = u32;
 pub enum Context {
     Object(ObjectId),
     Class(TypeId),
+    /// Keeps a class's constants apart from the other objects of the same factory.
+    Initializer(TypeId),
     Shared,
 }
 
@@ -25,6 +27,7 @@ pub enum Context {
 pub struct Contexts {
     objects: usize,
     classes: usize,
+    initializers: usize,
 }
 
 pub struct Frame {
@@ -98,8 +101,19 @@ impl Solver<'_> {
             }
             Context::Class(_) if counts.classes < self.limits.width => counts.classes += 1,
             Context::Class(_) => return self.frame(method, Context::Shared),
+            Context::Initializer(_) if counts.initializers < self.limits.width => {
+                counts.initializers += 1
+            }
+            Context::Initializer(_) => return self.frame(method, Context::Shared),
         }
-        let frame = self.new_frame(Some(method), body, wanted);
+        let known = self.program.method(method);
+        let is_initializer = known.is_named("<clinit>") && self.configuration >= Configuration::Ob;
+        let context = if is_initializer {
+            Context::Initializer(known.owner)
+        } else {
+            wanted
+        };
+        let frame = self.new_frame(Some(method), body, context);
         self.frame_ids.insert((method, wanted), frame);
         self.tasks.push_back(Task::Instantiate(frame));
         frame

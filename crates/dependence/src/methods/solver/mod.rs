@@ -1,12 +1,9 @@
 //! The points-to analysis, which finds the objects that each variable can hold and so the calls.
-//!
-//! Its cost is bounded by two limits, which shrink as a project grows. A method is analysed apart
-//! for only so many receivers. And a variable names only so many objects: further ones go into a
-//! pool, for which it then holds a stand-in.
 
 mod calls;
 mod entries;
 mod frames;
+mod limits;
 mod nodes;
 mod objects;
 mod reflection;
@@ -19,6 +16,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 pub use self::calls::{Edge, Site};
 use self::frames::{Context, Contexts};
 pub use self::frames::{Frame, FrameId};
+use self::limits::Limits;
 use self::nodes::Node;
 pub use self::nodes::NodeId;
 pub use self::objects::{Kind, Object, ObjectId, STATICS};
@@ -27,13 +25,6 @@ use super::meter::Meter;
 use super::program::{FieldId, MethodId, Program};
 use super::types::TypeId;
 use super::{Configuration, Entries, Error, lower};
-
-struct Limits {
-    /// Of the objects of one class, and of the frames of one method.
-    width: usize,
-    /// Of the objects that one variable names.
-    members: usize,
-}
 
 enum Task {
     Instantiate(FrameId),
@@ -60,6 +51,9 @@ pub struct Solver<'p> {
     changed: VecDeque<NodeId>,
     /// The members and listeners of all nodes.
     entries: usize,
+    index_bytes: usize,
+    /// Counts what listeners have been told, since a clock would make results differ.
+    work: usize,
     pub cells: FxHashMap<(ObjectId, FieldId), NodeId>,
     accesses: FxHashMap<(ObjectId, Access), NodeId>,
 
@@ -90,6 +84,10 @@ pub struct Solver<'p> {
     pub makers: Vec<(FrameId, ObjectId)>,
     /// The frames that may run any code, if they get this object.
     pub unbounded: Vec<(FrameId, ObjectId)>,
+    /// The classes into which each method's reflective calls are followed.
+    followed: FxHashMap<MethodId, Vec<TypeId>>,
+    /// The sites that may call anything on a class, if they get this object.
+    pub summarized: Vec<(u32, ObjectId, TypeId)>,
     /// The frames that can be called on each class.
     pub roots: FxHashSet<(TypeId, FrameId)>,
     covered: FxHashSet<(TypeId, MethodId)>,
@@ -102,20 +100,41 @@ impl<'p> Solver<'p> {
         entries: &Entries,
         meter: &Meter,
     ) -> Result<Self, Error> {
-        let methods = program.methods.len().max(1);
-        let mut solver = Self {
-            limits: Limits {
-                width: (400_000 / methods).clamp(2, 32),
-                members: (1_500_000 / methods).clamp(8, 96),
-            },
-            proxy_method: lower::add_proxy_method(&mut program),
+        let proxy_method = lower::add_proxy_method(&mut program);
+        for limits in Limits::ladder(program.methods.len()) {
+            let mut solver = Self::new(program, configuration, limits, proxy_method);
+            solver.is_open = *entries == Entries::Public;
+            match solver.enter(entries, meter) {
+                Ok(()) => {
+                    solver.edges.par_sort_unstable();
+                    solver.edges.dedup();
+                    return Ok(solver);
+                }
+                Err(Error::OutOfMemory) => program = solver.program,
+                Err(other) => return Err(other),
+            }
+        }
+        Err(Error::OutOfMemory)
+    }
+
+    fn new(
+        program: Program<'p>,
+        configuration: Configuration,
+        limits: Limits,
+        proxy_method: MethodId,
+    ) -> Self {
+        Self {
+            limits,
+            proxy_method,
             program,
             configuration,
-            is_open: *entries == Entries::Public,
+            is_open: false,
             tasks: VecDeque::new(),
             nodes: vec![Node::empty()],
             changed: VecDeque::new(),
             entries: 0,
+            index_bytes: 0,
+            work: 0,
             cells: FxHashMap::default(),
             accesses: FxHashMap::default(),
             objects: vec![Object::statics()],
@@ -136,13 +155,16 @@ impl<'p> Solver<'p> {
             edges: Vec::new(),
             makers: Vec::new(),
             unbounded: Vec::new(),
+            followed: FxHashMap::default(),
+            summarized: Vec::new(),
             roots: FxHashSet::default(),
             covered: FxHashSet::default(),
-        };
-        solver.enter(entries, meter)?;
-        solver.edges.par_sort_unstable();
-        solver.edges.dedup();
-        Ok(solver)
+        }
+    }
+
+    /// Whether some variables had too many objects to keep them apart.
+    pub fn is_blurred(&self) -> bool {
+        !self.pooled.is_empty()
     }
 
     /// Runs until nothing changes.
@@ -150,6 +172,9 @@ impl<'p> Solver<'p> {
         for step in 0_u32.. {
             if step % 256 == 0 {
                 meter.check(self.bytes())?;
+                if self.work + self.bytes() / 4 > self.limits.effort {
+                    return Err(Error::OutOfMemory);
+                }
             }
             match self.tasks.pop_front() {
                 Some(Task::Instantiate(frame)) => self.instantiate(frame),
@@ -168,7 +193,8 @@ impl<'p> Solver<'p> {
         let in_tables =
             self.cells.len() + self.linked.len() + self.roots.len() + self.covered.len();
         self.nodes.len() * (size_of::<Node>() + 40)
-            + self.entries * 10
+            + self.entries * 6
+            + self.index_bytes
             + in_tables * 24
             + self.sites.len() * (size_of::<Site>() + 24)
             + self.edges.len() * size_of::<Edge>()

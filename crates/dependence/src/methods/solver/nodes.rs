@@ -1,18 +1,24 @@
 //! Sets of objects, and what happens when one grows.
 
+use fixedbitset::FixedBitSet;
+
 use super::objects::{Kind, ObjectId, STATICS};
 use super::{Access, Solver};
 use crate::methods::Configuration;
 use crate::methods::program::{CONTENT, FieldId, HELPERS};
-use crate::methods::types::{OBJECT, Origin, TypeId};
+use crate::methods::types::{OBJECT, TypeId};
 
 pub type NodeId = u32;
 /// It stays so.
 pub const EMPTY: NodeId = 0;
 
+const SEARCHABLE: usize = 48;
+
 pub struct Node {
     of: TypeId,
     members: Vec<ObjectId>,
+    /// The same, once they are too many to search.
+    index: Option<Box<FixedBitSet>>,
     listeners: Vec<Listener>,
     /// How many members the listeners have heard of.
     heard: u32,
@@ -33,9 +39,35 @@ impl Node {
         Self {
             of: OBJECT,
             members: Vec::new(),
+            index: None,
             listeners: Vec::new(),
             heard: 0,
             is_saturated: false,
+        }
+    }
+
+    fn has(&self, object: ObjectId) -> bool {
+        match &self.index {
+            Some(index) => index.contains(object as usize),
+            None => self.members.contains(&object),
+        }
+    }
+}
+
+fn bits(objects: &[ObjectId]) -> FixedBitSet {
+    let size = objects.iter().max().map_or(0, |&it| it as usize + 1);
+    let mut bits = FixedBitSet::with_capacity(size);
+    bits.extend(objects.iter().map(|&it| it as usize));
+    bits
+}
+
+fn difference(all: &FixedBitSet, known: &FixedBitSet, into: &mut Vec<ObjectId>) {
+    let known = known.as_slice().iter().chain(std::iter::repeat(&0));
+    for (place, (all, known)) in all.as_slice().iter().zip(known).enumerate() {
+        let mut rest = all & !known;
+        while rest != 0 {
+            into.push(place as u32 * usize::BITS + rest.trailing_zeros());
+            rest &= rest - 1;
         }
     }
 }
@@ -72,17 +104,17 @@ impl Solver<'_> {
             return;
         }
         let narrowed = self.narrow(object, of, node);
-        let Some(mut object) = narrowed.filter(|it| !self.members(node).contains(it)) else {
+        let Some(mut object) = narrowed.filter(|&it| !self.nodes[node as usize].has(it)) else {
             return;
         };
         let known = self.objects[object as usize];
-        if size >= self.limits.members && !known.is_unknown() {
+        if size >= self.limits.members && !known.is_unknown() && known.kind != Kind::Mirror(None) {
             // Up to twice the limit, the stand-ins still say what classes there are.
             let is_full = is_saturated || size >= 2 * self.limits.members;
             self.pool(object);
             object = self.stand_in(if is_full { of } else { known.of });
             self.nodes[node as usize].is_saturated = is_full;
-            if self.members(node).contains(&object) {
+            if self.nodes[node as usize].has(object) {
                 return;
             }
         }
@@ -91,11 +123,23 @@ impl Solver<'_> {
 
     /// Takes an object that the node can hold, and does not yet.
     pub(super) fn push(&mut self, node: NodeId, object: ObjectId) {
-        let Node { members, heard, .. } = &mut self.nodes[node as usize];
+        let Node {
+            members,
+            index,
+            heard,
+            ..
+        } = &mut self.nodes[node as usize];
         if members.len() == *heard as usize {
             self.changed.push_back(node);
         }
         members.push(object);
+        self.index_bytes -= index.as_ref().map_or(0, |it| it.len() / 8);
+        match index {
+            Some(index) => index.grow_and_insert(object as usize),
+            None if members.len() > SEARCHABLE => *index = Some(Box::new(bits(members))),
+            None => {}
+        }
+        self.index_bytes += index.as_ref().map_or(0, |it| it.len() / 8);
         self.entries += 1;
     }
 
@@ -103,6 +147,22 @@ impl Solver<'_> {
         if node != EMPTY {
             self.entries += 2;
             self.nodes[node as usize].listeners.push(listener);
+            let Node {
+                index,
+                heard,
+                members,
+                ..
+            } = &self.nodes[node as usize];
+            if let (Listener::Copy(to), Some(all)) = (listener, index)
+                && let Some(known) = &self.nodes[to as usize].index
+                && members.len() * 128 > known.len()
+            {
+                let mut unknown = Vec::new();
+                difference(all, known, &mut unknown);
+                self.work += 16 + unknown.len();
+                return unknown.into_iter().for_each(|it| self.add(to, it));
+            }
+            self.work += *heard as usize;
             for index in 0..self.nodes[node as usize].heard as usize {
                 self.tell(listener, self.members(node)[index]);
             }
@@ -119,9 +179,29 @@ impl Solver<'_> {
         let node = &mut self.nodes[id as usize];
         let news = node.members[node.heard as usize..].to_vec();
         node.heard = node.members.len() as u32;
+        let mut as_bits = None;
+        let mut unknown = Vec::new();
         for index in 0..node.listeners.len() {
             let listener = self.nodes[id as usize].listeners[index];
-            for &object in &news {
+            let mut news = &news;
+            // Most of what a large node is told, it has already.
+            if let Listener::Copy(to) = listener
+                && let Some(known) = &self.nodes[to as usize].index
+            {
+                unknown.clear();
+                if news.len() * 128 > known.len() {
+                    difference(
+                        as_bits.get_or_insert_with(|| bits(news)),
+                        known,
+                        &mut unknown,
+                    );
+                } else {
+                    unknown.extend(news.iter().filter(|&&it| !known.contains(it as usize)));
+                }
+                news = &unknown;
+            }
+            self.work += 4 + news.len();
+            for &object in news {
                 self.tell(listener, object);
             }
         }
@@ -162,6 +242,7 @@ impl Solver<'_> {
             return shared;
         }
         let shared = self
+            .program
             .holds(known.of, field)
             .map_or(EMPTY, |it| self.node(it));
         self.accesses.insert((object, access), shared);
@@ -180,13 +261,6 @@ impl Solver<'_> {
         self.configuration == Configuration::Vta && field > HELPERS
     }
 
-    fn holds(&self, holder: TypeId, field: FieldId) -> Option<TypeId> {
-        match self.program.types[holder].origin {
-            Origin::Array(element) => element.filter(|_| field == CONTENT),
-            _ => self.program.field(field).holds,
-        }
-    }
-
     pub(super) fn cell(&mut self, object: ObjectId, field: FieldId) -> NodeId {
         let object = if self.is_by_field(field) {
             STATICS
@@ -202,7 +276,7 @@ impl Solver<'_> {
         }
         let owner = self.program.field(field).owner;
         let has_it = object == STATICS || self.program.types.is_subtype(known.of, owner);
-        let Some(holds) = self.holds(known.of, field).filter(|_| has_it) else {
+        let Some(holds) = self.program.holds(known.of, field).filter(|_| has_it) else {
             return EMPTY;
         };
         let cell = self.node(holds);

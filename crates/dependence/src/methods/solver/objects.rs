@@ -75,9 +75,9 @@ impl Solver<'_> {
         let types = &self.program.types;
         let is_stateful = |&it: &TypeId| {
             let is_bare = it == OBJECT || catalog::is_stateless(&types[it].name);
-            !types[it].is_own() && !types[it].is(INTERFACE) && !is_bare
+            !types[it].is_own() && !types[it].is(INTERFACE) && !is_bare && !types[it].is_leaf
         };
-        let is_library = !types[of].is_own() && of != MIRROR;
+        let is_library = !types[of].is_own() && of != MIRROR && !types[of].is_leaf;
         self.objects.push(Object {
             of,
             kind,
@@ -131,15 +131,23 @@ impl Solver<'_> {
         let is_holder = of == CONTAINER || matches!(what, Made::New(_)) && of != PROXY;
         let kind = match types[of].origin {
             _ if self.configuration == Configuration::Vta => Kind::Merged { by_tests: false },
-            Origin::Array(None) => leaf,
-            Origin::Jdk if catalog::is_text_sink(&types[of].name) && types[of].is(FINAL) => leaf,
+            _ if types[of].is_leaf => leaf,
             Origin::Project => {
-                let site = Kind::Site(method, statement, Context::Shared);
+                let is_constant = matches!(context, Context::Initializer(_));
+                let site = Kind::Site(
+                    method,
+                    statement,
+                    if is_constant {
+                        context
+                    } else {
+                        Context::Shared
+                    },
+                );
                 let count = self.made.entry((of, by_tests)).or_default();
                 let is_known = self.object_ids.contains_key(&(of, site, false));
                 *count += usize::from(!is_known);
                 let limit = self.limits.width / if by_tests { 4 } else { 2 };
-                if is_known || *count <= limit {
+                if is_known || *count <= limit || is_constant {
                     site
                 } else {
                     merged
@@ -195,7 +203,12 @@ impl Solver<'_> {
                 }
                 None
             }
-            _ => self.fits(object, of).then_some(object),
+            _ if !self.fits(object, of) => None,
+            // It has turned out to hold nothing, whatever else it stands for.
+            _ if known.is_loose && known.has_library_state && self.program.types[of].is_leaf => {
+                Some(self.object(of, Kind::Leaf(OBJECT)))
+            }
+            _ => Some(object),
         }
     }
 

@@ -2,15 +2,17 @@
 
 use furrow_bytecode::access::{ABSTRACT, INTERFACE, PRIVATE, STATIC};
 
-use super::Solver;
 use super::frames::FrameId;
 use super::nodes::{EMPTY, Listener};
 use super::objects::{Kind, ObjectId, STATICS};
+use super::{Site, Solver};
 use crate::methods::body::{Action, Call};
 use crate::methods::catalog::is_any;
 use crate::methods::program::MethodId;
 use crate::methods::types::{self, MIRROR, OBJECT, Origin, TypeId};
 
+/// On how many classes one method's reflective calls are followed.
+const FOLLOWED: usize = 4;
 const SERIALIZATION_HOOKS: &str =
     "writeObject readObject writeReplace readResolve writeExternal readExternal";
 
@@ -18,6 +20,16 @@ impl Solver<'_> {
     pub(super) fn reflect(&mut self, site: u32, object: ObjectId) {
         let known = self.objects[object as usize];
         let Call { action, result, .. } = self.sites[site as usize].call;
+        let called = match (known.kind, action) {
+            (Kind::Mirror(class), Action::StaticMethods | Action::Construct { .. }) => class,
+            (_, Action::Getters | Action::EveryMethod) => Some(known.of),
+            _ => None,
+        };
+        if let Some(class) = called.filter(|&it| self.program.types.class(it).is_some())
+            && !self.may_follow(site, class)
+        {
+            return self.summarize(site, object, class);
+        }
         match (known.kind, action) {
             (Kind::Mirror(Some(class)), _) => self.use_class(site, object, class),
             (Kind::Mirror(None), _) => self.use_any_class(site, object),
@@ -47,6 +59,36 @@ impl Solver<'_> {
             }
             _ => {}
         }
+    }
+
+    /// Every argument would reach every parameter, so a method that reflects on many classes would
+    /// mix up the whole program.
+    fn may_follow(&mut self, site: u32, class: TypeId) -> bool {
+        let Some(method) = self.frames[self.sites[site as usize].frame as usize].method else {
+            return false;
+        };
+        let followed = self.followed.entry(method).or_default();
+        if followed.len() < FOLLOWED && !followed.contains(&class) {
+            followed.push(class);
+        }
+        followed.contains(&class)
+    }
+
+    fn summarize(&mut self, site: u32, object: ObjectId, class: TypeId) {
+        self.summarized.push((site, object, class));
+        let Site {
+            frame,
+            call: Call { action, result, .. },
+        } = self.sites[site as usize];
+        let object = match action {
+            Action::Construct { .. } if self.program.types[class].is(ABSTRACT | INTERFACE) => {
+                return;
+            }
+            Action::Construct { .. } => self.object(class, Kind::Built),
+            _ => self.unknown(true),
+        };
+        self.makers.push((frame, object));
+        self.add(result, object);
     }
 
     /// The methods with code that it and its ancestors declare, less initializers.
