@@ -1,5 +1,6 @@
 //! Keeps what a test class found outside the JVM, apart from what it put there itself.
 
+use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Component, Path, PathBuf};
 
@@ -122,9 +123,9 @@ impl Notes {
     }
 
     pub fn ask(&mut self, fact: Fact, world: &mut World) {
-        if !self.facts.contains_key(&fact) {
-            match world.digest(&fact) {
-                Some(digest) => drop(self.facts.insert(fact, digest)),
+        if let Entry::Vacant(new) = self.facts.entry(fact) {
+            match world.digest(new.key()) {
+                Some(digest) => drop(new.insert(digest)),
                 None => self.doubt("reads from a pipe or a device".to_owned()),
             }
         }

@@ -50,7 +50,7 @@ pub struct Answer<'a> {
 }
 
 enum Content {
-    Overview(Overview),
+    Overview(Box<Overview>),
     Explanation(Explanation),
 }
 
@@ -67,7 +67,7 @@ pub fn answer<'a>(
     names::tell_tests_apart(&mut project);
     let content = match &question.why {
         Some([from, to]) => Content::Explanation(Explanation::new(&project, question, from, to)?),
-        None => Content::Overview(Overview::new(&project, question, cache)?),
+        None => Content::Overview(Overview::new(&project, question, cache)?.into()),
     };
     Ok(Answer { question, content })
 }

@@ -148,15 +148,17 @@ impl Calls {
     }
 }
 
+/// A class, a name and a descriptor.
+type Callee<'a> = (usize, &'a str, &'a str);
+
 struct Linker<'a> {
     project: &'a Project,
     files: &'a [ClassFile<'a>],
     /// For each class, those that have it in their ancestry.
     heirs: Vec<Vec<usize>>,
-    /// By class, name and descriptor.
-    declared: FxHashMap<(usize, &'a str, &'a str), usize>,
-    /// Virtual calls, by the same key.
-    linked: FxHashMap<(usize, &'a str, &'a str), Option<(Target, Cost)>>,
+    declared: FxHashMap<Callee<'a>, usize>,
+    /// Virtual calls.
+    linked: FxHashMap<Callee<'a>, Option<(Target, Cost)>>,
     calls: Calls,
 }
 

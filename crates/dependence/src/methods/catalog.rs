@@ -146,8 +146,13 @@ pub fn returns_argument(class: &str, name: &str) -> bool {
 }
 
 /// Whether a static method may keep its arguments for other methods of its class.
-pub fn registers(name: &str) -> bool {
-    starts_with_any(name, "set register add install")
+pub fn registers(class: &str, name: &str) -> bool {
+    let is_utility = is_in(
+        class,
+        "java/",
+        "util/Arrays util/Collections nio/file/Files",
+    );
+    !is_utility && starts_with_any(name, "set register add install")
 }
 
 /// Which objects a method of the JDK's collections compares or hashes.

@@ -6,6 +6,13 @@ use super::solver::Solver;
 use super::types::TypeId;
 use super::{Cause, Step};
 
+/// A chain that goes back up through callers is hard to follow.
+pub fn leads_to_caller(influence: &Influence, rule: &Rule) -> bool {
+    let [premise, conclusion] =
+        [rule.premise, rule.conclusion].map(|it| influence.meanings[it as usize]);
+    matches!((premise, conclusion), (Meaning::Reached(callee) | Meaning::HasEffect(callee), Meaning::HasEffect(caller)) if callee != caller)
+}
+
 /// It ends at the first method of the class `to`.
 pub fn chain(solver: &Solver, influence: &Influence, way: &[Rule], to: TypeId) -> Vec<Step> {
     let program = &solver.program;

@@ -161,7 +161,8 @@ pub fn why(
         std::mem::take(&mut influence.rules),
     );
     let [tested, asked] = first_facts(project);
-    let way = rules.derivation(tested + from as Fact, asked + to as Fact, &meter)?;
+    let ends = [tested + from as Fact, asked + to as Fact];
+    let way = rules.derivation(ends, |it| chain::leads_to_caller(&influence, it), &meter)?;
     Ok(way.map(|it| chain::chain(&solver, &influence, &it, types::of_class(to))))
 }
 

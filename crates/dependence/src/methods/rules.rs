@@ -193,25 +193,29 @@ impl Rules {
         Ok(rows)
     }
 
-    /// The facts on a short way from one to another, each the premise of the next.
+    /// The rules on a short way from one fact to another, with as few detours as can be.
     pub fn derivation(
         &self,
-        given: Fact,
-        asked: Fact,
+        [given, asked]: [Fact; 2],
+        is_detour: impl Fn(&Rule) -> bool,
         meter: &Meter,
     ) -> Result<Option<Vec<Rule>>, Error> {
-        let mut first: Vec<Option<Rule>> = vec![None; self.facts()];
-        let mut pending = VecDeque::from([given, ALWAYS]);
         let state = self.follow(&[given], meter)?;
-        while let Some(fact) = pending.pop_front() {
-            let holds = |it: Fact| state[it as usize][0] & 1 != 0;
-            for &rule in self
-                .using(fact)
-                .filter(|it| it.premise == fact && holds(it.condition))
-            {
-                if first[rule.conclusion as usize].is_none() {
-                    first[rule.conclusion as usize] = Some(rule);
-                    pending.push_back(rule.conclusion);
+        let holds = |it: Fact| state[it as usize][0] & 1 != 0;
+        let from = |fact: Fact| {
+            self.using(fact)
+                .filter(move |it| it.premise == fact && holds(it.condition))
+        };
+        let mut first: Vec<Option<Rule>> = vec![None; self.facts()];
+        let (mut pending, mut detours) = (
+            VecDeque::from_iter(from(given)),
+            VecDeque::from_iter(from(ALWAYS)),
+        );
+        while let Some(&rule) = pending.pop_front().or_else(|| detours.pop_front()) {
+            if first[rule.conclusion as usize].is_none() {
+                first[rule.conclusion as usize] = Some(rule);
+                for next in from(rule.conclusion) {
+                    [&mut pending, &mut detours][usize::from(is_detour(next))].push_back(next);
                 }
             }
         }

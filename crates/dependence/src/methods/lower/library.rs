@@ -36,8 +36,7 @@ impl<'p> Builder<'_, 'p> {
     pub fn library(&mut self, call: &Invocation<'p>) {
         let owner = &self.program.types[call.owner];
         let (class, origin) = (owner.name.clone(), owner.origin);
-        let is_container =
-            self.program.types.is_subtype(call.owner, CONTAINER) && origin == Origin::Jdk;
+        let is_container = self.program.types.declared(call.owner) == Some(CONTAINER);
         let is_safe = catalog::is_safe(&class, call.name, call.descriptor, is_container);
         self.body.may_throw |= !is_safe;
         if self.reflect(call, &class) || self.known_method(call, &class) {
@@ -80,7 +79,7 @@ impl<'p> Builder<'_, 'p> {
         if catalog::fills_argument(call.name, call.is_static()) {
             self.store(Some(call.argument(0)), CONTENT, scope.seen);
         }
-        if call.is_static() && call.returns == "V" && catalog::registers(call.name) {
+        if call.is_static() && call.returns == "V" && catalog::registers(&class, call.name) {
             let registry = self.program.registry(call.owner);
             self.store(None, registry, roles.helpers);
         }
