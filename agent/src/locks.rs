@@ -21,6 +21,7 @@ pub const MAX_LOCK_NAME_BYTES: usize = 80;
 const POLL: Duration = Duration::from_millis(20);
 /// A holder that is killed frees its lock a moment before its JVM frees the port.
 const HANDOVER: Duration = Duration::from_millis(200);
+const OVERTAKE: Duration = Duration::from_secs(3);
 /// A shorter wait is not worth a word.
 const PATIENCE: Duration = Duration::from_secs(5);
 /// For each lock. A notice also shows the coordinator that the shift is not stuck.
@@ -106,10 +107,11 @@ impl Queue {
         let on_host = match lock.scope {
             LockScope::Job => None,
             LockScope::Host => {
-                // Whoever is next in line says so, or a job that frees a lock would at once take it back.
-                let _place = occupy("furrow-next", &lock.name).await?;
                 let since = Instant::now();
-                let held = occupy("furrow-lock", &lock.name).await?;
+                let held = tokio::select! {
+                    held = wait_in_line(&lock.name) => held?,
+                    held = pass_a_sleeper(&lock.name) => held?,
+                };
                 if since.elapsed() >= POLL {
                     sleep(HANDOVER).await;
                 }
@@ -120,6 +122,22 @@ impl Queue {
             _on_host: on_host,
             _in_shift: in_shift,
         })
+    }
+}
+
+/// Whoever is next in line says so, or a job that frees a lock would at once take it back.
+async fn wait_in_line(name: &str) -> io::Result<OwnedFd> {
+    let _place = occupy("furrow-next", name).await?;
+    occupy("furrow-lock", name).await
+}
+
+/// The next in line may have been suspended, as by Ctrl-Z.
+async fn pass_a_sleeper(name: &str) -> io::Result<OwnedFd> {
+    loop {
+        sleep(OVERTAKE).await;
+        if let Some(held) = try_occupy("furrow-lock", name)? {
+            return Ok(held);
+        }
     }
 }
 
@@ -218,6 +236,14 @@ mod tests {
             });
         }
         assert!(timeout(AGES, jobs.join_all()).await.is_ok());
+    }
+
+    #[tokio::test]
+    async fn a_waiter_that_is_suspended_does_not_block_a_free_lock() {
+        let class = class(LockScope::Host, &["asleep"]);
+        let _place = occupy("furrow-next", &class.locks[0].name).await.unwrap();
+        let locks = Locks::new(drop);
+        assert!(timeout(AGES, locks.take(&[&class])).await.unwrap().is_ok());
     }
 
     #[tokio::test]

@@ -104,6 +104,24 @@ fn a_retry_runs_the_chain_from_its_start() {
 }
 
 #[test]
+fn a_chain_passes_only_if_one_run_of_it_does() {
+    let director = Director::new();
+    for (retries, status) in [(1, 1), (2, 0)] {
+        let corpus = director.corpus(&format!("retries = {retries}\n{CHAIN}"));
+        let mut round = 0;
+        let (run, _) = director.direct(corpus.command(&LAST), |visit| {
+            round += usize::from(visit.class == "Open");
+            match (round, visit.class.as_str()) {
+                (1, "Open") | (2, "Fill") => "fail",
+                _ => "pass",
+            }
+        });
+        run.expect_status(status);
+        assert_eq!(round, retries + 1);
+    }
+}
+
+#[test]
 fn a_collision_with_a_chain_is_proved_by_replaying_the_chain() {
     let director = Director::new();
     let corpus = director.corpus(CHAIN);
@@ -131,9 +149,9 @@ fn a_collision_with_a_chain_is_proved_by_replaying_the_chain() {
 }
 
 #[test]
-fn classes_with_a_lock_take_turns_while_others_run_beside_them() {
+fn classes_that_inherit_a_lock_take_turns_while_others_run_beside_them() {
     let director = Director::new();
-    let corpus = director.corpus(&director.lock("port", "Port*"));
+    let corpus = director.corpus(&director.lock("port", "Listening"));
     let mut run = Server::spawn(corpus.command(&["--workers", "3", "--test", "Port*,By*"]));
     let first = [director.expect(""), director.expect("")];
     assert!(first.iter().any(|it| it.class == "Bystander"));
@@ -223,7 +241,9 @@ fn a_bad_constraint_is_named() {
         ),
         (lock("Port1Test, Prot*"), "matches Prot*;"),
         (lock("Port*,!Port9Test"), "matches Port9Test;"),
-        (lock("Listening"), "bound.Listening, which is abstract"),
+        (lock("Assertions"), "matches Assertions;"),
+        (chain("'Listening', 'FillTest'"), "after Listening, which"),
+        (chain("'OpenTest', 'FillTest$Inner'"), "is a nested class"),
         (lock("Port1Test#hasThePort"), "names methods"),
         (lock("%regex[(]"), "%regex[(]"),
         (director.lock(&"x".repeat(80), "Port*"), "1 to 80 bytes"),
@@ -232,7 +252,7 @@ fn a_bad_constraint_is_named() {
         ("[[constraints.locks]]".to_owned(), "unknown field `locks`"),
     ] {
         director.configure(&corpus, &settings);
-        let run = corpus.run(&["--list", "--test", "By*"]).expect_status(2);
+        let run = corpus.run(&["--list", "--test", "Fill*"]).expect_status(2);
         assert_eq!(run.text.matches(named).count(), 1, "{}", run.text);
         assert!(run.text.contains("furrow.toml"), "{}", run.text);
     }

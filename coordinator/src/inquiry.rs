@@ -48,6 +48,9 @@ pub struct Inquiry {
     /// Of a chain that has run, where they take the place of `stage` and `lost`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     members: Vec<Member>,
+    /// How often a class of the chain has failed after it had passed.
+    #[serde(default)]
+    relapses: u32,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

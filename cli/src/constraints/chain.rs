@@ -43,6 +43,11 @@ impl Chains {
                         "a chain takes the names of classes, and {class:?} is none"
                     ));
                 }
+                if class.contains('$') {
+                    return Err(format!(
+                        "{class} is a nested class, and a chain takes top-level ones"
+                    ));
+                }
                 rule.names.push(Name::parse(class)?);
             }
         }
@@ -158,7 +163,7 @@ impl Rule {
 }
 
 fn resolve(name: &Name, known: &Classes) -> Result<Option<String>, String> {
-    let mut classes = known.find(name).concrete;
+    let mut classes = known.find(name);
     if classes.len() > 1 && !classes.contains(&name.text) {
         let (name, classes) = (&name.text, Vec::from_iter(classes).join(" or "));
         return Err(format!(

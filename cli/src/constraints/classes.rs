@@ -10,6 +10,8 @@ use furrow_protocol::Suite;
 use walkdir::{DirEntry, WalkDir};
 
 const SOURCE_EXTENSIONS: [&str; 4] = ["java", "kt", "groovy", "scala"];
+/// Class files that do not fit together can extend each other in a circle.
+const MAX_LINEAGE: usize = 100;
 
 /// A name or a pattern, as the user wrote it.
 #[derive(Clone)]
@@ -44,13 +46,6 @@ struct Roots {
     opened: OnceCell<Vec<Root>>,
 }
 
-/// The binary names of the classes that match a name.
-#[derive(Default)]
-pub struct Matches {
-    pub concrete: BTreeSet<String>,
-    pub abstracts: BTreeSet<String>,
-}
-
 impl Classes {
     pub fn of(suite: &Suite) -> Self {
         let launch = &suite.launch;
@@ -68,36 +63,67 @@ impl Classes {
         }
     }
 
-    /// Jars are mostly libraries, so they count only if no folder has a match.
-    pub fn find(&self, name: &Name) -> Matches {
+    /// The binary names of the test classes that match. Jars are mostly libraries, so they count
+    /// only if no folder has a match.
+    pub fn find(&self, name: &Name) -> BTreeSet<String> {
         let in_folders = self.folders.find(name);
-        match in_folders.concrete.is_empty() && in_folders.abstracts.is_empty() {
+        match in_folders.is_empty() {
             true => self.jars.find(name),
             false => in_folders,
         }
     }
+
+    /// The internal names of a class and its superclasses.
+    pub fn lineage(&self, class: &str) -> impl Iterator<Item = String> {
+        let parent = |class: &String| {
+            if class.starts_with("java/") {
+                return None;
+            }
+            let mut roots = [&self.folders, &self.jars]
+                .into_iter()
+                .flat_map(Roots::opened);
+            let bytes = roots.find(|it| it.contains(class))?.read(class).ok()?;
+            Some(ClassFile::parse(&bytes).ok()?.superclass?.to_owned())
+        };
+        std::iter::successors(Some(class.replace('.', "/")), parent).take(MAX_LINEAGE)
+    }
+
+    fn is_base_of_a_test(&self, name: &Name) -> bool {
+        let tests = self
+            .folders
+            .find(&Name::parse("*").expect("it is a pattern"));
+        (tests.iter()).any(|test| self.lineage(test).any(|it| name.matches(&it)))
+    }
 }
 
 impl Roots {
-    fn find(&self, name: &Name) -> Matches {
+    fn opened(&self) -> &[Root] {
         // The build has reported any entry that cannot be read and matters.
         let open = |path: &PathBuf| Root::open(path, self.java_version).ok();
-        let roots = (self.opened).get_or_init(|| self.paths.iter().filter_map(open).collect());
-        let mut matches = Matches::default();
-        for root in roots {
-            let is_main = root.path().ends_with("target/classes");
+        (self.opened).get_or_init(|| self.paths.iter().filter_map(open).collect())
+    }
+
+    fn find(&self, name: &Name) -> BTreeSet<String> {
+        let mut found = BTreeSet::new();
+        for root in self.opened() {
+            let is_main = root.path().ends_with("target/classes") || root.path().is_file();
             let classes = root.class_names().filter(|it| may_be_test(it, is_main));
             for class in classes.filter(|it| name.matches(it)) {
                 let bytes = root.read(class).unwrap_or_default();
-                let kind = match ClassFile::parse(&bytes).is_ok_and(|it| it.is(access::ABSTRACT)) {
-                    true => &mut matches.abstracts,
-                    false => &mut matches.concrete,
-                };
-                kind.insert(class.replace('/', "."));
+                if ClassFile::parse(&bytes).is_ok_and(|it| may_hold_tests(&it)) {
+                    found.insert(class.replace('/', "."));
+                }
             }
         }
-        matches
+        found
     }
+}
+
+fn may_hold_tests(file: &ClassFile) -> bool {
+    let may_inherit =
+        (file.superclass.iter().chain(&file.interfaces)).any(|it| !it.starts_with("java/"));
+    let uses_junit = file.pool.type_names().any(|it| it.contains("junit/"));
+    !file.is(access::ABSTRACT) && (may_be_test(file.name, true) || uses_junit || may_inherit)
 }
 
 /// Refuses a name that matches nothing. A module that is not built shows its classes only as
@@ -105,20 +131,8 @@ impl Roots {
 pub fn check_names(mut names: Vec<Name>, suites: &[Suite], dir: &Path) -> Result<(), String> {
     let selected = || suites.iter().flat_map(|it| &it.classes);
     names.retain(|name| !selected().any(|it| name.matches(&it.name)));
-
-    let mut abstracts = Vec::new();
     for classes in suites.iter().map(Classes::of) {
-        names.retain(|name| {
-            let mut matches = classes.find(name);
-            abstracts.extend((matches.abstracts.pop_first()).map(|it| (name.text.clone(), it)));
-            matches.concrete.is_empty()
-        });
-    }
-    let is_unmatched = |text: &String| names.iter().any(|it| it.text == *text);
-    if let Some((text, class)) = abstracts.iter().find(|(text, _)| is_unmatched(text)) {
-        return Err(format!(
-            "the constraint on {text} names only {class}, which is abstract; name the classes that extend it"
-        ));
+        names.retain(|name| classes.find(name).is_empty() && !classes.is_base_of_a_test(name));
     }
 
     let mut sources = source_files(dir);

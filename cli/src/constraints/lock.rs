@@ -6,7 +6,7 @@ use furrow_agent::MAX_LOCK_NAME_BYTES;
 use furrow_protocol::{Lock, LockScope, Suite};
 use serde::Deserialize;
 
-use super::classes::Name;
+use super::classes::{Classes, Name};
 
 #[derive(Default, Deserialize)]
 pub struct Locks(Vec<Rule>);
@@ -47,14 +47,19 @@ impl Locks {
     }
 
     pub fn apply(&self, suite: &mut Suite) {
-        for rule in &self.0 {
-            let lock = Lock {
-                name: rule.name.clone(),
-                scope: rule.scope,
-            };
-            for class in &mut suite.classes {
-                if rule.covers(&class.name) && !class.locks.contains(&lock) {
-                    class.locks.push(lock.clone());
+        if self.0.is_empty() {
+            return;
+        }
+        let known = Classes::of(suite);
+        for class in &mut suite.classes {
+            let lineage = Vec::from_iter(known.lineage(&class.name));
+            for rule in self.0.iter().filter(|it| it.covers(&lineage)) {
+                let lock = Lock {
+                    name: rule.name.clone(),
+                    scope: rule.scope,
+                };
+                if !class.locks.contains(&lock) {
+                    class.locks.push(lock);
                 }
             }
         }
@@ -94,8 +99,10 @@ impl Rule {
         Ok(())
     }
 
-    fn covers(&self, class: &str) -> bool {
-        let any_of = |names: &[Name]| names.iter().any(|it| it.matches(class));
-        (self.includes.is_empty() || any_of(&self.includes)) && !any_of(&self.excludes)
+    /// Takes a class and then its superclasses, since it runs their tests too.
+    fn covers(&self, lineage: &[String]) -> bool {
+        let any_of = |names: &[Name], class: &str| names.iter().any(|it| it.matches(class));
+        let is_included = lineage.iter().any(|it| any_of(&self.includes, it));
+        (self.includes.is_empty() || is_included) && !any_of(&self.excludes, &lineage[0])
     }
 }

@@ -1,10 +1,10 @@
 //! The inquiry into a chain. Each class has its own, but they can only run together: the first that
 //! is still open says how, and the verdicts count once all have one.
 
-use furrow_protocol::{Attempt, ClassRun, Mode};
+use furrow_protocol::{Attempt, ClassRun, Ending, Mode, Outcome};
 use serde::{Deserialize, Serialize};
 
-use super::{Inquiry, Rules, Step, Verdict};
+use super::{Inquiry, Rules, Step, Verdict, fail};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Member {
@@ -27,11 +27,12 @@ impl Inquiry {
         (mode, alone)
     }
 
-    /// Takes an attempt for each class. Only those count whose class asked for such a run.
+    /// Takes an attempt for each class. Only those count whose class asked for such a run, or
+    /// that fail a class which had passed.
     pub fn advance_chain(mut self, attempts: Vec<Attempt>, rules: Rules) -> ChainStep {
         let (mode, _) = self.chain_demand(rules);
         (self.members).resize_with(attempts.len(), || Member::Open(Self::default()));
-        let mut shown = Vec::new();
+        let (mut shown, mut relapses) = (Vec::new(), self.relapses);
         let advance = |(place, (member, attempt)): (usize, (Member, Attempt))| {
             let counts = member.demand(rules).is_some_and(|(it, _)| it == mode);
             match member {
@@ -43,6 +44,20 @@ impl Inquiry {
                     }
                     Step::Verdict(verdict) => Member::Settled(verdict),
                 },
+                // The classes of a chain pass together or not at all.
+                Member::Settled(earlier)
+                    if mode == Mode::Fresh && is_relapse(&earlier, &attempt) =>
+                {
+                    relapses += 1;
+                    match fail(
+                        attempt.run,
+                        Vec::new(),
+                        rules.retries.saturating_sub(relapses),
+                    ) {
+                        Step::Again(next) | Step::Confirm(next, _) => Member::Open(next),
+                        Step::Verdict(verdict) => Member::Settled(verdict),
+                    }
+                }
                 unchanged => unchanged,
             }
         };
@@ -51,6 +66,7 @@ impl Inquiry {
         if members.iter().any(|it| matches!(it, Member::Open(_))) {
             let next = Self {
                 members,
+                relapses,
                 ..Self::default()
             };
             return ChainStep::Again(next.into(), shown);
@@ -63,6 +79,11 @@ impl Inquiry {
         let settled = |place| self.members.get(place).cloned().and_then(Member::verdict);
         Vec::from_iter((0..length).map(|place| settled(place).unwrap_or_else(|| lost.clone())))
     }
+}
+
+fn is_relapse(earlier: &Verdict, attempt: &Attempt) -> bool {
+    let is_lost = matches!(attempt.run.ending, Ending::Lost { .. });
+    earlier.outcome != Outcome::Failed && attempt.run.outcome() == Outcome::Failed && !is_lost
 }
 
 impl Member {
