@@ -380,6 +380,9 @@ pub fn report_settings(arguments: &RunArguments, verbose: bool) -> furrow_report
             _ => rerun_prefix.push(word),
         }
     }
+    if std::env::var_os("FURROW_SHARD").is_some() {
+        rerun_prefix.push("--shard=1/1".to_owned());
+    }
     let json = arguments.json;
     furrow_report::Settings {
         json,

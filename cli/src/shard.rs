@@ -4,9 +4,11 @@
 //! class files and declared chains: no history, no clock, and no order in which things were found.
 
 use std::cmp::Reverse;
+use std::path::PathBuf;
 use std::str::FromStr;
 use std::time::Duration;
 
+use furrow_bytecode::Root;
 use furrow_dependence::partition::{Findings, Head, Work, costs, partition_after};
 use furrow_dependence::{Project, Sources};
 use furrow_protocol::{Digest, Suite, Survey, chains};
@@ -132,13 +134,7 @@ struct Subject {
 impl Subject {
     fn new((suite, index): (&Suite, usize)) -> Result<Self, Error> {
         let names = Vec::from_iter(suite.classes.iter().map(|it| it.name.clone()));
-        let mut sources = Sources::of_launch(&suite.launch);
-        if !suite.module.is_empty() {
-            // The first is the module's own. A sibling may be a folder here and a jar elsewhere.
-            sources.classes.truncate(1);
-            sources.libraries.clear();
-        }
-        let project = Project::read(sources.with_tests(names.iter().map(String::as_str)));
+        let project = Project::read(sources_of(suite, &names));
         let survey = Findings::new(&project, &names).survey;
 
         let mut groups = chains(&suite.classes).map_err(|it| Error::Invalid(it.to_string()))?;
@@ -162,6 +158,30 @@ impl Subject {
             work,
         })
     }
+}
+
+/// The names of folders must not count, nor whether one without classes is there at all.
+fn sources_of(suite: &Suite, tests: &[String]) -> Sources {
+    let launch = &suite.launch;
+    let has_classes = |path: &PathBuf| {
+        Root::open(path, launch.java_version).is_ok_and(|it| it.class_names().next().is_some())
+    };
+    let entries = launch.module_path.iter().chain(&launch.class_path).cloned();
+    let (mut classes, libraries): (Vec<_>, _) = entries.partition(|it| it.is_dir());
+    classes.retain(has_classes);
+    let all = Sources {
+        classes,
+        libraries,
+        java_version: launch.java_version,
+        ..Sources::default()
+    };
+    let mut sources = all.with_tests(tests.iter().map(String::as_str));
+    if !suite.module.is_empty() {
+        // A sibling module may be a folder here and a jar elsewhere.
+        let own = sources.tests.first().and_then(|it| it.parent());
+        (sources.classes).retain(|it| it.is_dir() && it.parent() == own);
+    }
+    sources
 }
 
 /// What tells a suite from the others. Two groups may each have a module of one name.
