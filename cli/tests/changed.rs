@@ -62,7 +62,7 @@ const CASES: &[(Change, &str, &str)] = &[
     (Write("classes/scanned/second.txt", ""), "Scan", "the list of files in classes/scanned changed"),
     (Write("classes/data/table.csv", "2"), "Table", "the resource data/table.csv changed"),
     (Write("files/stream.txt", "longer"), "Stream Size", "the file files/stream.txt changed"),
-    (Write("files/random.txt", "other"), "RandomAccess Link", "the file files/random.txt changed"),
+    (Write("files/random.txt", "other"), "RandomAccess Link PassingLink", "the file files/random.txt changed"),
     (Write("files/channel.txt", "other"), "Channel FailedWrite", "the file files/channel.txt changed"),
     (Write("files/copied.txt", "other"), "Copy", "the file files/copied.txt changed"),
     (Write("files/same.txt", "first"), "", ""),
@@ -70,6 +70,8 @@ const CASES: &[(Change, &str, &str)] = &[
     (Remove("files/removed.txt"), "PathExists Append", "the file files/removed.txt is gone"),
     (Write("files/folder/second.txt", ""), "List Walk", "the list of files in files/folder changed"),
     (Other, "Variable", "the variable SHOP_MODE changed"),
+    (Other, "AllVariables AllVariablesAgain", "the environment changed"),
+    (Other, "Permissions", "it reads a file's permissions"),
     (Other, "Move", "it moves a folder"),
     (Other, "Process", "it starts a process"),
     (Other, "OtherServer", "it uses the network"),
@@ -106,6 +108,7 @@ fn each_kind_of_change_runs_the_classes_that_it_affects() {
         let always = [
             ("MoveTest", "it moves a folder"),
             ("OtherServerTest", "it uses the network"),
+            ("PermissionsTest", "it reads a file's permissions"),
             ("ProcessTest", "it starts a process"),
         ];
         let made_folder = [("OwnFilesTest", "the file output is new")];

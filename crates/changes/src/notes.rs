@@ -140,9 +140,14 @@ impl Notes {
         }
     }
 
-    /// Adds what was noted before, which is then what counts.
+    /// Adds what was noted before. What has been seen in two states matches nothing.
     pub fn absorb(&mut self, earlier: &Self) {
-        self.facts.extend(earlier.facts.clone());
+        for (fact, &was) in &earlier.facts {
+            let seen = self.facts.entry(fact.clone()).or_insert(was);
+            if *seen != was {
+                *seen = UNREPEATABLE;
+            }
+        }
         self.variables.extend(earlier.variables.clone());
         self.lists_variables |= earlier.lists_variables;
         self.doubt = self.doubt.take().or(earlier.doubt.clone());
@@ -165,7 +170,8 @@ impl Notes {
         let is_there = || path.symlink_metadata().is_ok();
         // It has made the file, or deleted it, since it first looked.
         if kind.is_some_and(|&it| (it != ABSENT) != is_there()) {
-            return self.claim(path);
+            self.claim(path.clone());
+            return self.look(path, aspect, world);
         }
         if !self.extended.contains(&path) {
             self.ask(Fact::File(path, aspect), world);

@@ -114,9 +114,13 @@ impl Settings {
         lists_variables: bool,
     ) -> BTreeMap<String, u64> {
         let mut digests = self.digests.clone();
-        let listed = self.environment.keys().filter(|_| lists_variables);
-        let listed = listed.filter(|it| !INCIDENTAL_VARIABLES.contains(&it.as_str()));
-        for name in variables.iter().chain(listed) {
+        if lists_variables {
+            // A digest for each would let every secret of the host be guessed by itself.
+            let mut all = self.environment.clone();
+            all.retain(|name, _| !INCIDENTAL_VARIABLES.contains(&name.as_str()));
+            digests.insert("the environment".to_owned(), digest(all));
+        }
+        for name in variables {
             digests.insert(variable_label(name), digest(self.environment.get(name)));
         }
         let filters = json_digest((&class.include, &class.exclude));

@@ -116,6 +116,7 @@ final class Sights extends Hook {
         new Sights(MOVES, 0).onEntry(calls, "rename(");
         new Sights(CREATES, 0).onEntry(calls, "mkdir(");
         new Sights(OPENS_CHANNEL, 0).onEntry(calls, "open(");
+        new Sights("reads a file's permissions").onEntry("sun/nio/fs/UnixFileAttributes", "permissions(");
         new Sights("opens files through a SecureDirectoryStream").onEntry(calls, "openat(", "fstatat(");
     }
 
@@ -123,6 +124,10 @@ final class Sights extends Hook {
         String environment = "java/lang/ProcessEnvironment$StringEnvironment";
         new Sights(VARIABLE, 1).onEntry(environment, "get(", "containsKey(");
         new Sights(ALL_VARIABLES, 0).onEntry(environment, "size(", "containsValue(", "keySet(", "entrySet(", "values(");
+        // System.getenv() keeps the views that an earlier class asked for.
+        for (String view : new String[] {"StringKeySet", "StringEntrySet", "StringValues"}) {
+            new Sights(ALL_VARIABLES, 0).onEntry("java/lang/ProcessEnvironment$" + view, "size(", "iterator(", "contains(");
+        }
         new Sights("starts a process").onEntry("java/lang/ProcessImpl", "start(");
         new Sights(LOADS_LIBRARY, 1).onEntry("java/lang/Runtime", "load0(", "loadLibrary0(");
         new Sights(NATIVE_CODE).onEntry("jdk/internal/foreign/abi/AbstractLinker", "downcallHandle(");
