@@ -25,6 +25,7 @@ pub fn is_mirror(class: &str) -> bool {
     class == "java/lang/Class"
         || is_in(class, "java/lang/reflect/", members)
         || is_in(class, "java/lang/invoke/", "MethodHandle VarHandle")
+        || class.starts_with("java/") && class.ends_with("FieldUpdater")
 }
 
 /// Whether its objects neither change nor hold any of the project's.
@@ -98,20 +99,29 @@ pub fn is_safe(class: &str, name: &str, descriptor: &str, is_container: bool) ->
         _ if is_any(name, "toString hashCode equals getClass") => true,
         _ if is_container => {
             let names = "<init> add addAll addFirst addLast offer push put putAll putIfAbsent \
-                         merge get getOrDefault remove clear size isEmpty";
+                         merge get getOrDefault remove clear size isEmpty computeIfAbsent of \
+ iterator hasNext keySet values entrySet forEach stream";
             name.starts_with("contains")
+                || is_any(name, "next getKey getValue")
                 || is_any(name, names) && !takes_index && descriptor != "()Ljava/lang/Object;"
         }
         "lang/Object" | "lang/Enum" | "lang/Record" | "lang/Number" => name != "valueOf",
         "lang/Math" => !name.ends_with("Exact") && !name.starts_with("floor"),
         "lang/StringBuilder" | "lang/StringBuffer" => is_any(name, "<init> append length"),
-        "lang/String" => is_any(name, "length isEmpty valueOf concat trim"),
+        "lang/String" => {
+            let names = "length isEmpty isBlank valueOf concat trim strip toUpperCase toLowerCase \
+                         startsWith endsWith contains indexOf equalsIgnoreCase replace format join";
+            is_any(name, names)
+        }
+        "util/logging/Logger" => true,
+        time if time.starts_with("time/") => name == "now",
         "lang/System" => is_any(name, "nanoTime currentTimeMillis"),
-        "io/PrintStream" | "io/PrintWriter" => is_any(name, "print println flush"),
+        "io/PrintStream" | "io/PrintWriter" => is_any(name, "print println printf flush"),
         other if other.starts_with("util/concurrent/atomic/") => !other.ends_with("Array"),
         _ => {
             let is_boxing = name == "valueOf" && !descriptor.starts_with("(L");
-            class.starts_with("java/lang/") && (is_boxing || name.ends_with("Value"))
+            class.starts_with("java/lang/")
+                && (is_boxing || name.ends_with("Value") || is_any(name, "sum min max compare"))
         }
     }
 }
@@ -123,7 +133,7 @@ pub fn changes_receiver(class: &str, name: &str, is_container: bool) -> bool {
     match is_container {
         true => starts_with_any(name, mutators),
         false if starts_with_any(class, "java/util/function/ java/util/Comparator") => false,
-        false => name.starts_with("getAnd") || !starts_with_any(name, queries),
+        false => starts_with_any(name, "getAnd compareAnd") || !starts_with_any(name, queries),
     }
 }
 
@@ -138,7 +148,7 @@ pub fn returns_argument(class: &str, name: &str) -> bool {
     match class {
         "java/util/Collections" => starts_with_any(
             name,
-            "unmodifiable synchronized checked newSetFromMap enumeration",
+            "unmodifiable synchronized checked newSetFromMap enumeration asLifo",
         ),
         "java/util/Objects" => name == "requireNonNull",
         _ => false,
@@ -160,6 +170,10 @@ pub enum Compared {
     Nothing,
     /// Its first argument, or what that holds.
     Key,
+    /// Every second argument.
+    Keys,
+    /// What it holds, and only by `compareTo`.
+    Order,
     Everything,
 }
 
@@ -167,7 +181,7 @@ pub fn compared(class: &str, name: &str, is_container: bool) -> Compared {
     let everything = "sort sorted parallelSort min max distinct collect binarySearch frequency \
                       disjoint retainAll removeAll compare mismatch";
     let by_key = "contains indexOf lastIndexOf remove get put compute merge replace floor ceiling \
-                  higher lower head tail sub";
+                  higher lower head tail sub search";
     let is_sequence = [
         "List", "Deque", "Vector", "Stack", "Stream", "Optional", "Iterator",
     ]
@@ -177,7 +191,12 @@ pub fn compared(class: &str, name: &str, is_container: bool) -> Compared {
         () if !class.starts_with("java/util/") => Compared::Nothing,
         () if is_any(name, everything) || class == "java/util/Comparator" => Compared::Everything,
         () if class.contains("Priority") => Compared::Everything,
+        () if class == "java/util/Collections" && is_any(name, "addAll replaceAll") => {
+            Compared::Everything
+        }
         () if !is_container => Compared::Nothing,
+        () if class.ends_with("Queue") && is_any(name, "poll take") => Compared::Order,
+        () if class == "java/util/Map" && name == "of" => Compared::Keys,
         () if starts_with_any(name, by_key) => Compared::Key,
         () if is_sequence => Compared::Nothing,
         () if starts_with_any(name, "of copyOf <init>") => Compared::Everything,

@@ -6,11 +6,17 @@ use super::solver::Solver;
 use super::types::TypeId;
 use super::{Cause, Step};
 
-/// A chain that goes back up through callers is hard to follow.
-pub fn leads_to_caller(influence: &Influence, rule: &Rule) -> bool {
+/// A chain is easiest to follow if it only goes down through calls.
+pub fn is_detour(influence: &Influence, rule: &Rule) -> bool {
     let [premise, conclusion] =
         [rule.premise, rule.conclusion].map(|it| influence.meanings[it as usize]);
-    matches!((premise, conclusion), (Meaning::Reached(callee) | Meaning::HasEffect(callee), Meaning::HasEffect(caller)) if callee != caller)
+    match (premise, conclusion) {
+        (Meaning::Reached(callee) | Meaning::HasEffect(callee), Meaning::HasEffect(caller)) => {
+            callee != caller
+        }
+        (_, Meaning::Read(..)) => true,
+        _ => false,
+    }
 }
 
 /// It ends at the first method of the class `to`.

@@ -4,11 +4,12 @@
 //! if one that matters uses its result, or if it has an *effect*: it may throw, it writes what is
 //! read or handed out, or it calls a frame that has an effect.
 
+use furrow_bytecode::access::PRIVATE;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Configuration;
 use super::body::{Action, Statement};
-use super::program::{FieldId, HELPERS, Selector, THROWN};
+use super::program::{CONTENT, FieldId, HELPERS, Selector, THROWN};
 use super::rules::{ALWAYS, Fact, Rule};
 use super::solver::{Edge, FrameId, Kind, NodeId, ObjectId, STATICS, Site, Solver};
 use super::types::{self, MIRROR, TypeId};
@@ -179,6 +180,16 @@ impl Writer<'_, '_> {
         self.rules_if(objects.map(|&it| (conclusion(it), Always)), premise, Always);
     }
 
+    /// What is put into these arrays, collections and buffers is an outcome.
+    fn show_contents(&mut self, of: NodeId, premise: Meaning) {
+        let solver = self.solver;
+        let is_plain =
+            |&&it: &&ObjectId| !solver.program.types[solver.objects[it as usize].of].is_own();
+        let reads = solver.members(of).iter().filter(is_plain);
+        let reads = Vec::from_iter(reads.map(|&it| (self.read(it, CONTENT), Always)));
+        self.rules_if(reads.into_iter(), premise, Always);
+    }
+
     fn roots(&mut self) {
         let solver = self.solver;
         let mut is_root = vec![false; solver.frames.len()];
@@ -192,6 +203,9 @@ impl Writer<'_, '_> {
             self.rule(Matters(id), Root(id));
             for input in frame.body.inputs() {
                 self.rule_for_each(Input, frame.node(input), Root(id));
+            }
+            for &parameter in &frame.body.parameters {
+                self.show_contents(frame.node(parameter), Root(id));
             }
             for &result in frame.body.passed.iter().chain([&frame.body.result]) {
                 self.rule_for_each(HandedOut, frame.node(result), Root(id));
@@ -286,6 +300,18 @@ impl Writer<'_, '_> {
             if field != THROWN {
                 let held = solver.members(cell).iter().map(|&it| (Input(it), Always));
                 self.rules_if(held, Input(object), is_loaded);
+            }
+            let (declared, of) = (
+                solver.program.field(field),
+                solver.objects[object as usize].of,
+            );
+            let holder = if object == STATICS {
+                declared.owner
+            } else {
+                of
+            };
+            if declared.access & PRIVATE == 0 && types.class(holder).is_some() {
+                self.show_contents(cell, UnderTest(holder));
             }
             if object != STATICS {
                 self.rule_for_each(HandedOut, cell, HandedOut(object));

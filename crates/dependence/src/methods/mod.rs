@@ -162,7 +162,7 @@ pub fn why(
     );
     let [tested, asked] = first_facts(project);
     let ends = [tested + from as Fact, asked + to as Fact];
-    let way = rules.derivation(ends, |it| chain::leads_to_caller(&influence, it), &meter)?;
+    let way = rules.derivation(ends, |it| chain::is_detour(&influence, it), &meter)?;
     Ok(way.map(|it| chain::chain(&solver, &influence, &it, types::of_class(to))))
 }
 

@@ -24,6 +24,8 @@ pub struct Invocation<'p> {
     pub is_cast: bool,
     /// Whether its first argument is new, cast or a result, and so is not meant to be null.
     pub starts_with_object: bool,
+    /// The name of the method whose result is its first argument.
+    pub fed_by: Option<&'p str>,
     /// An argument that is a string constant.
     pub text: Option<&'p str>,
 }
@@ -44,6 +46,7 @@ impl<'p> Invocation<'p> {
             is_used: returns != "V",
             is_cast: false,
             starts_with_object: false,
+            fed_by: None,
             text: None,
         })
     }
@@ -147,7 +150,7 @@ impl<'p> Builder<'_, 'p> {
         let &[
             Constant::MethodType(erased),
             Constant::Handle(handle),
-            _,
+            Constant::MethodType(typed),
             ref more @ ..,
         ] = constants
         else {
@@ -179,7 +182,10 @@ impl<'p> Builder<'_, 'p> {
 
         let target = Invocation::new(self.program, handle.member, handle.kind)?;
         for text in descriptors {
-            let (parameters, returns) = descriptor::split(text).ok()?;
+            let (parameters, returns) = (
+                descriptor::split(typed).ok()?.0,
+                descriptor::split(text).ok()?.1,
+            );
             self.add_method(class, (site.name, text), |to| {
                 to.body.parameters = parameters.iter().map(|it| to.var_for(it)).collect();
                 to.body.result = to.var_for(returns);

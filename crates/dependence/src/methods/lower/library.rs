@@ -60,14 +60,12 @@ impl<'p> Builder<'_, 'p> {
 
         let roles = self.roles(call);
         let scope = self.call_overrides(call, &roles, is_container, call.is_used || !is_safe);
-        match catalog::compared(&class, call.name, is_container) {
-            Compared::Nothing => {}
-            Compared::Key if call.parameters.len() > 1 => {
-                self.compare(call.argument(0), scope.seen)
-            }
-            Compared::Key => self.compare(roles.elements, scope.seen),
-            Compared::Everything => self.compare(scope.seen, scope.seen),
-        }
+        self.compare_keys(
+            call,
+            catalog::compared(&class, call.name, is_container),
+            &roles,
+            scope,
+        );
         if class.starts_with("java/text/") || class == "java/util/Formatter" {
             self.format(roles.elements);
         }
@@ -133,14 +131,21 @@ impl<'p> Builder<'_, 'p> {
             };
             match types[of].origin {
                 Origin::Array(None) => bulks.push(argument),
-                Origin::Array(_) => elements.push(self.load(argument, CONTENT)),
+                Origin::Array(_) => {
+                    let inside = self.load(argument, CONTENT);
+                    elements.push(if call.name == "ofEntries" {
+                        self.load(inside, CONTENT)
+                    } else {
+                        inside
+                    });
+                }
                 _ if of == CONTAINER => {
                     bulks.push(argument);
                     elements.push(self.load(argument, CONTENT));
                 }
                 _ if catalog::is_broad(&types[of].name) => elements.push(argument),
-                // Whoever asks for an exception's cause gets all exceptions.
-                _ if of == MIRROR || types.is_subtype(of, types.throwable) => {}
+                _ if types.is_subtype(of, types.throwable) => elements.push(argument),
+                _ if of == MIRROR => {}
                 _ => helpers.push(argument),
             }
         }
@@ -170,17 +175,25 @@ impl<'p> Builder<'_, 'p> {
         let answers = self.var(OBJECT);
         let seen = self.gather(&[roles.elements, answers]);
         self.load_into(seen, Some(parts), CONTENT, is_read);
-        if call.name.starts_with("flatMap") || call.name.contains("Compose") {
+        if call.name.starts_with("flatMap") || call.name.contains("Compose") || call.name == "or" {
             self.copy(parts, answers);
+        }
+        if call.name == "collect" && call.fed_by == Some("toCollection") {
+            self.store(Some(answers), CONTENT, seen);
         }
         if is_any(call.name, "invokeAll invokeAny") {
             self.copy(parts, roles.elements);
         }
-        let given = if is_container {
+        let mut given = if is_container {
             seen
         } else {
             self.union(&[seen, roles.helpers])
         };
+        if call.name == "gather" || call.fed_by == Some("collectingAndThen") {
+            let group = self.fresh(CONTAINER);
+            self.store(Some(group), CONTENT, seen);
+            given = self.union(&[seen, group]);
+        }
         self.call(Call {
             arguments: vec![given],
             result: answers,
@@ -195,6 +208,27 @@ impl<'p> Builder<'_, 'p> {
         }
     }
 
+    fn compare_keys(&mut self, call: &Invocation, compared: Compared, roles: &Roles, scope: Scope) {
+        let is_listing = |it| is_any(it, "toList toUnmodifiableList joining counting");
+        let has_value = call.parameters.len() > 1 && !is_any(call.name, "remove replace");
+        let keys = match compared {
+            Compared::Nothing => return,
+            Compared::Everything if call.fed_by.is_some_and(is_listing) => return,
+            Compared::Order => return self.inspect(Inspection::Order, scope.seen, scope.seen),
+            Compared::Key if has_value => call.argument(0),
+            Compared::Key => roles.elements,
+            Compared::Keys => {
+                self.union(&Vec::from_iter(call.arguments.iter().copied().step_by(2)))
+            }
+            Compared::Everything => return self.compare(scope.seen, scope.seen),
+        };
+        self.compare(keys, scope.seen);
+        if !call.name.starts_with("compute") && call.name != "merge" {
+            // A comparator may order by what its function extracts.
+            self.inspect(Inspection::Order, scope.answers, scope.answers);
+        }
+    }
+
     fn keep(&mut self, call: &Invocation, roles: &Roles, scope: Scope, is_container: bool) {
         let receiver = Some(call.receiver);
         // An entry is made apart from its map.
@@ -204,7 +238,9 @@ impl<'p> Builder<'_, 'p> {
             receiver
         };
         self.store(holder, CONTENT, roles.elements);
-        if roles.helpers != NOTHING || roles.bulks != NOTHING {
+        if roles.bulks != NOTHING {
+            self.store(receiver, CONTENT, scope.seen);
+        } else if roles.helpers != NOTHING {
             self.store(receiver, CONTENT, scope.answers);
         }
         if !is_container {
@@ -242,6 +278,10 @@ impl<'p> Builder<'_, 'p> {
         self.store(Some(fresh), CONTENT, scope.seen);
         if is_entries {
             self.store(Some(fresh), CONTENT, fresh);
+        }
+        if is_any(call.name, "getBuffer array") {
+            // It is a view of the receiver, so whoever writes to it changes both.
+            self.expose(fresh);
         }
         if call.name == "invokeAll" {
             let of = self.program.types.named("java/util/concurrent/Future");
@@ -281,7 +321,8 @@ impl<'p> Builder<'_, 'p> {
         };
         self.act(Action::Overrides, parts, answers, answers);
         self.load_into(NOTHING, Some(parts), CONTENT, is_closed);
-        if call.name == "<init>" && !is_closed {
+        self.load_into(NOTHING, Some(roles.bulks), CONTENT, true);
+        if (call.name == "<init>" || catalog::registers(class, call.name)) && !is_closed {
             self.store(Some(call.receiver), HELPERS, roles.helpers);
         }
         let returns_itself = call.returns.contains(class);

@@ -211,7 +211,7 @@ impl<'l, 'a, 'p> Lowering<'l, 'a, 'p> {
         let is_sure = |this: &mut Self, source: Source| match source {
             Source::Computed => false,
             Source::Instruction(index) => match this.code.instructions[index].opcode() {
-                AALOAD | CHECKCAST => false,
+                AALOAD => false,
                 GETSTATIC | GETFIELD => {
                     let field =
                         (this.member(index)).and_then(|it| this.to.program.resolve_field(it));
@@ -372,6 +372,9 @@ impl<'l, 'a, 'p> Lowering<'l, 'a, 'p> {
         if matches!(opcode, PUTSTATIC | PUTFIELD) {
             let from = self.var(*operands.last()?);
             self.to.store(base, field, from);
+            if field == HELPERS {
+                self.to.store(base, CONTENT, from);
+            }
             return Some(());
         }
         let to = match descriptor::class_name(member.descriptor) {
@@ -438,6 +441,11 @@ impl<'l, 'a, 'p> Lowering<'l, 'a, 'p> {
                     _ => false,
                 };
                 call.starts_with_object = self.flow.sources(value).iter().all(is_made);
+                if let &[Source::Instruction(from)] = self.flow.sources(value)
+                    && self.code.instructions[from].opcode() == INVOKESTATIC
+                {
+                    call.fed_by = self.member(from).map(|it| it.name);
+                }
             }
             call.arguments.push(self.var(value));
             if let &[Source::Instruction(from)] = self.flow.sources(value)

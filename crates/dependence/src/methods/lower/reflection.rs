@@ -167,6 +167,7 @@ impl Builder<'_, '_> {
     /// Returns whether it uses the class, and does not only look at it.
     fn on_mirror(&mut self, call: &Invocation, class: &str) -> bool {
         let is_access = class.ends_with("VarHandle")
+            || class.ends_with("Updater") && !call.is_static()
             || class.ends_with("Field") && call.parameters.first() == Some(&"Ljava/lang/Object;");
         match call.name {
             "cast" => self.copy(call.result, call.argument(0)),
@@ -199,7 +200,7 @@ impl Builder<'_, '_> {
                     Some(it) => self.act(Action::Related(it), call.receiver, NOTHING, mirrors),
                     None => self.copy(mirrors, call.receiver),
                 }
-                if class.starts_with("java/lang/invoke/") {
+                if class.starts_with("java/lang/invoke/") || call.is_static() {
                     let given = self.union(&call.arguments);
                     self.copy(mirrors, given);
                 }

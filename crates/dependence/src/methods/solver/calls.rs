@@ -7,8 +7,8 @@ use super::frames::{Context, FrameId};
 use super::nodes::{EMPTY, Listener, NodeId};
 use super::objects::{Kind, ObjectId, STATICS};
 use crate::methods::Configuration;
-use crate::methods::body::{Action, Call};
-use crate::methods::program::MethodId;
+use crate::methods::body::{Action, Call, NOTHING};
+use crate::methods::program::{CONTENT, MethodId};
 use crate::methods::types::{OBJECT, Origin, PROXY, TypeId};
 
 pub struct Site {
@@ -209,16 +209,24 @@ impl Solver<'_> {
     }
 
     /// A class is not tested through its superclass's constructor, nor through its own helpers.
-    /// The private methods of a nested class may be called by its neighbours.
+    /// Its lambdas may be called by anyone, and a nested class's private methods by its neighbours.
     fn note_root(&mut self, site: u32, class: TypeId, id: MethodId, frame: FrameId) {
         let (method, of) = (self.program.method(id), &self.program.types[class]);
         let is_inherited = method.owner != class;
-        let is_direct = matches!(self.sites[site as usize].call.action, Action::Special(_));
+        let Site {
+            frame: caller,
+            ref call,
+        } = self.sites[site as usize];
+        let caller = self.frames[caller as usize]
+            .method
+            .map(|it| self.program.method(it).owner);
+        let is_call_back = caller.is_some_and(|it| self.program.types[it].origin == Origin::Lambda);
+        let is_direct = matches!(call.action, Action::Special(_)) && !is_call_back;
         let is_initializer = method.is_named("<init>");
         let is_hidden = method.is(PRIVATE) && (method.is(SYNTHETIC) || !of.name.contains('$'));
         if of.origin == Origin::Project
             && !(is_inherited && (is_direct || is_initializer))
-            && (is_initializer || !is_hidden)
+            && (is_initializer || is_call_back || !is_hidden)
             && self.roots.insert((class, frame))
         {
             self.covered.insert((class, id));
@@ -255,6 +263,27 @@ impl Solver<'_> {
                     self.connect(argument, result);
                 }
             }
+        }
+        if self.sites[site as usize].call.action == Action::Overrides {
+            let is_entry = self.program.method(method).is_named("removeEldestEntry");
+            for &parameter in body.parameters.iter().filter(|&&it| it != NOTHING) {
+                let node = self.frames[callee as usize].node(parameter);
+                self.wrap_argument(site, body.vars[parameter as usize - 1], node, is_entry);
+            }
+        }
+    }
+
+    /// A library may give a call-back an object of its own, which is an entry or an event.
+    fn wrap_argument(&mut self, site: u32, of: TypeId, parameter: NodeId, is_entry: bool) {
+        let Site { frame, ref call } = self.sites[site as usize];
+        let (given, types) = (call.arguments[0], &self.program.types);
+        if given != EMPTY && !types[of].is_own() && (is_entry || types[of].name.ends_with("Event"))
+        {
+            let wrapper = self.object(of, Kind::Site(MethodId::MAX, site, Context::Shared));
+            let content = self.cell(wrapper, CONTENT);
+            self.makers.push((frame, wrapper));
+            self.add(parameter, wrapper);
+            self.connect(given, content);
         }
     }
 }

@@ -59,8 +59,8 @@ pub struct Solver<'p> {
 
     pub objects: Vec<Object>,
     object_ids: FxHashMap<(TypeId, Kind, bool), ObjectId>,
-    /// How many objects of each class the tests, and the rest, have made.
-    made: FxHashMap<(TypeId, bool), usize>,
+    /// How many objects of each type each group of classes has made.
+    made: FxHashMap<(TypeId, TypeId), usize>,
     /// The objects of exactly each class.
     pub instances: FxHashMap<TypeId, NodeId>,
     pooled: Vec<ObjectId>,

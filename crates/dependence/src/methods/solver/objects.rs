@@ -13,6 +13,8 @@ use crate::methods::{Configuration, catalog};
 pub type ObjectId = u32;
 /// Has all static fields.
 pub const STATICS: ObjectId = 0;
+/// How many leaves of each type one class can make that are kept apart.
+const LEAVES: usize = 4;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Kind {
@@ -131,27 +133,18 @@ impl Solver<'_> {
         let is_holder = of == CONTAINER || matches!(what, Made::New(_)) && of != PROXY;
         let kind = match types[of].origin {
             _ if self.configuration == Configuration::Vta => Kind::Merged { by_tests: false },
-            _ if types[of].is_leaf => leaf,
-            Origin::Project => {
-                let is_constant = matches!(context, Context::Initializer(_));
-                let site = Kind::Site(
-                    method,
-                    statement,
-                    if is_constant {
-                        context
-                    } else {
-                        Context::Shared
-                    },
-                );
-                let count = self.made.entry((of, by_tests)).or_default();
-                let is_known = self.object_ids.contains_key(&(of, site, false));
-                *count += usize::from(!is_known);
-                let limit = self.limits.width / if by_tests { 4 } else { 2 };
-                if is_known || *count <= limit || is_constant {
-                    site
-                } else {
-                    merged
-                }
+            _ if types[of].is_leaf && (by_tests || !is_holder) => leaf,
+            _ if types[of].is_leaf => {
+                let site = Kind::Site(method, statement, Context::Shared);
+                self.ration(of, site, maker, LEAVES).unwrap_or(leaf)
+            }
+            Origin::Project if !matches!(context, Context::Initializer(_)) => {
+                let site = Kind::Site(method, statement, Context::Shared);
+                let (group, limit) = match by_tests {
+                    true => (OBJECT, self.limits.width / 4),
+                    false => (of, self.limits.width / 2),
+                };
+                self.ration(of, site, group, limit).unwrap_or(merged)
             }
             Origin::Array(_) => Kind::Site(method, statement, context),
             _ => Kind::Site(
@@ -161,6 +154,14 @@ impl Solver<'_> {
             ),
         };
         self.object_of(of, kind, matches!(what, Made::Loose(_)))
+    }
+
+    /// Gives the site back, unless this group of makers has had too many for this type.
+    fn ration(&mut self, of: TypeId, site: Kind, group: TypeId, limit: usize) -> Option<Kind> {
+        let is_known = self.object_ids.contains_key(&(of, site, false));
+        let count = self.made.entry((of, group)).or_default();
+        *count += usize::from(!is_known);
+        (is_known || *count <= limit).then_some(site)
     }
 
     /// Whether an object that is not a stand-in can have a type.
