@@ -46,8 +46,9 @@ pub struct Project {
 pub struct History {
     /// A git repository of the project.
     pub repository: PathBuf,
-    /// The replay starts at this revision, and follows first parents towards `HEAD`.
+    /// The replay starts at this revision, and follows first parents towards the next.
     pub from: String,
+    pub to: String,
 }
 
 /// Reads the projects named in `only`, or all of them if it is empty.

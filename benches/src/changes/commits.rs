@@ -35,7 +35,7 @@ pub fn build(checkout: &Checkout, history: &History, wanted: usize) -> Result<Ve
         let lines = process::run(&mut git, &checkout.folder.join("git.log"))?.require_success()?;
         Ok(lines.lines.into_iter().map(|(_, line)| line).collect())
     };
-    let range = format!("{}..HEAD", history.from);
+    let range = format!("{}..{}", history.from, history.to);
     let mut ids = git(&["rev-list", "--max-count=1", &history.from])?;
     ids.extend(git(&["rev-list", "--first-parent", "--reverse", &range])?);
 
