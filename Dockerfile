@@ -1,11 +1,11 @@
 # Two images: build with `--target coordinator` or `--target agent`.
 
 # The feature release of the JDK that tests run on.
-ARG JDK=17
+ARG JDK=25
 
-FROM rust:1.95-slim-bookworm AS build
-RUN apt-get update \
-    && apt-get install --yes --no-install-recommends openjdk-17-jdk-headless
+FROM rust:1.100-slim-bookworm AS build
+ENV JAVA_HOME=/opt/java/openjdk
+COPY --from=eclipse-temurin:25-jdk-noble /opt/java/openjdk /opt/java/openjdk
 WORKDIR /src
 COPY . .
 RUN --mount=type=cache,target=/usr/local/cargo/registry \

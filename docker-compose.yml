@@ -53,7 +53,7 @@ services:
     build:
       context: .
       target: agent
-      args: { JDK: "${JDK:-17}" }
+      args: { JDK: "${JDK:-25}" }
     cap_add: [CHOWN, DAC_OVERRIDE, FOWNER, KILL, SETGID, SETUID]
     environment:
       FURROW_FARM: http://coordinator:7420

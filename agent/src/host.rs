@@ -12,7 +12,10 @@ const BESIDE_HEAP_BYTES: u64 = 128 << 20;
 
 /// How many JVMs of the hungriest of these kinds fit into the memory that is free now.
 pub fn jvms_that_fit<'a>(launches: impl Iterator<Item = &'a Launch>) -> usize {
-    let mut system = System::new();
+    // Where memory cannot be measured, it sets no limit.
+    let Ok(mut system) = System::new() else {
+        return usize::MAX;
+    };
     system.refresh_memory();
     // A container's page cache counts as used, but gives way, so go by what is resident.
     let in_container = system

@@ -25,7 +25,7 @@
     <dependency>
       <groupId>org.ow2.asm</groupId>
       <artifactId>asm</artifactId>
-      <version>9.9</version>
+      <version>9.11.1</version>
     </dependency>
     <dependency>
       <groupId>org.ekstazi</groupId>
@@ -40,7 +40,7 @@
     <plugins>
       <plugin>
         <artifactId>maven-compiler-plugin</artifactId>
-        <version>3.13.0</version>
+        <version>3.16.0</version>
         <configuration>
           <failOnWarning>true</failOnWarning>
           <compilerArgs>

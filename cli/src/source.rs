@@ -33,7 +33,7 @@ impl Source {
             maven_args,
             ..
         } = arguments;
-        let patterns = Some(settings.test.join(",")).filter(|_| !settings.test.is_empty());
+        let patterns = (!settings.test.is_empty()).then(|| settings.test.join(","));
         let options = Options {
             home: home.to_owned(),
             java_home: settings.java_home.clone(),

@@ -76,7 +76,7 @@ impl Demand {
 
     /// Lowest first.
     fn rank(&self, now_ms: i64) -> impl Ord + use<> {
-        let starved_since = Some(self.served_at_ms).filter(|_| self.is_starved(now_ms));
+        let starved_since = self.is_starved(now_ms).then_some(self.served_at_ms);
         let since = starved_since.unwrap_or(i64::MAX);
         let (workers, work) = (self.workers, self.waiting_us);
         (since, Reverse(self.priority), workers, work, self.job)

@@ -1,6 +1,6 @@
 //! Finds the files that tests wrote for the user.
 
-use std::os::unix::fs::MetadataExt;
+use walkdir::os::unix::MetadataExt;
 
 use furrow_protocol::{Digest, EntryKind, OutputFile, check_path, parse_glob};
 use globset::{GlobSet, GlobSetBuilder};

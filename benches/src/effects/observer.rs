@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use crate::process;
 use crate::subject::Subject;
 
-const ASM: &str = "org.ow2.asm:asm:9.9";
+const ASM: &str = "org.ow2.asm:asm:9.11.1";
 
 macro_rules! source {
     ($class:literal) => {

@@ -181,7 +181,7 @@ mod tests {
             let mut piece = |class: usize| {
                 let time = Duration::from_millis(random.u64(..30).pow(3));
                 let past = Past {
-                    duration: Some(time).filter(|_| random.u8(..9) > 0),
+                    duration: (random.u8(..9) > 0).then_some(time),
                     retires: random.u8(..20) == 0,
                     ..Past::default()
                 };

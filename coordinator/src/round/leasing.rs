@@ -48,7 +48,7 @@ impl Round<'_> {
         while let Some(id) = next {
             let mut lease = self.lease(id);
             let suite = lease.suite;
-            lease.worker = Some(fork_number).filter(|_| roster.may_partition(suite));
+            lease.worker = roster.may_partition(suite).then_some(fork_number);
             self.hold(post, &lease);
             time_left_us -= self.time_in_batch_us(id.unit);
             batch.push(lease);

@@ -70,7 +70,7 @@ impl Inputs {
     }
 
     pub fn encode(&self) -> String {
-        match postcard::to_stdvec(&(FORMAT, self)) {
+        match postcard::to_vec(&(FORMAT, self)) {
             Ok(bytes) if bytes.len() <= MAX_BYTES => BASE64_STANDARD.encode(bytes),
             Ok(_) => Self::doubtful("uses too much to record").encode(),
             Err(_) => Self::doubtful("uses a path that is not UTF-8").encode(),

@@ -107,7 +107,7 @@ impl Records {
     }
 
     pub fn put(&self, class: &str, record: &Record) -> io::Result<()> {
-        let (path, body) = (self.path(class), postcard::to_stdvec(record));
+        let (path, body) = (self.path(class), postcard::to_vec(record));
         let body = body.map_err(io::Error::other)?;
         let file = [&xxh3_64(&body).to_be_bytes()[..], &body].concat();
         match fs::read(&path) {

@@ -91,7 +91,7 @@ impl Cache {
 
     pub(crate) fn put(&self, inputs: Inputs, configuration: Configuration, found: &Found) {
         let save = || {
-            let body = postcard::to_stdvec(found).map_err(io::Error::other)?;
+            let body = postcard::to_vec(found).map_err(io::Error::other)?;
             fs::create_dir_all(&self.folder)?;
             let mut file = NamedTempFile::new_in(&self.folder)?;
             file.write_all(&inputs.checksum(configuration, &body))?;

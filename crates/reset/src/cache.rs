@@ -79,7 +79,7 @@ impl Cache {
     pub fn save(&self, write: impl Fn(&str, &[u8]) -> io::Result<()>) -> io::Result<()> {
         let mut jars = self.jars.lock().expect("no panic while locked");
         for (digest, jar) in jars.iter_mut().filter(|(_, jar)| jar.has_news) {
-            let body = postcard::to_stdvec(&jar.entries).map_err(io::Error::other)?;
+            let body = postcard::to_vec(&jar.entries).map_err(io::Error::other)?;
             write(
                 &file_name(*digest),
                 &[&self.seal(&body)[..], &body].concat(),

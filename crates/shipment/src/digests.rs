@@ -113,7 +113,7 @@ fn digests(files: &[(&str, Stamp)], request: &Request) -> Result<Known> {
         stamp.changed.0 < settled && (is_in_job || Path::new(path).exists())
     };
     let kept = HashMap::<_, _>::from_iter(known.iter().filter(is_worth_keeping));
-    save_cache(&cache, &postcard::to_stdvec(&kept).unwrap_or_default());
+    save_cache(&cache, &postcard::to_vec(&kept).unwrap_or_default());
     Ok(known)
 }
 

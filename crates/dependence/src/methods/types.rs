@@ -238,7 +238,7 @@ impl<'p> Types<'p> {
         let Type { name, .. } = &self[id];
         let is_value = catalog::is_value(name) || self[id].is(access::ENUM);
         let declared = match () {
-            () if is_value => Some(id).filter(|_| !self.subtypes(id).is_empty()),
+            () if is_value => (!self.subtypes(id).is_empty()).then_some(id),
             () if catalog::is_mirror(name) => Some(MIRROR),
             () if self.is_subtype(id, CONTAINER) => Some(CONTAINER),
             () => Some(id),
