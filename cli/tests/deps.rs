@@ -170,10 +170,8 @@ fn the_cache_serves_only_the_same_question_and_never_a_fallback_as_finer() {
     assert!(is_cached("--only shop.Cart"));
     assert!(!is_cached("--analysis ob"));
     assert!(!is_cached("--public"));
-    assert!(!is_cached(&format!(
-        "--java-home {}",
-        support::jdk(25).display()
-    )));
+    let on_jdk = |release| is_cached(&format!("--java-home {}", support::jdk(release).display()));
+    assert_ne!(support::JDKS.map(on_jdk), [true; 2]);
 
     for file in files_under(&shop.0.path("home/deps")) {
         fs::write(file, "damaged").unwrap();

@@ -15,6 +15,8 @@ fn on_farm(farm: &Farm, project: &Project, arguments: &[&str]) -> Run {
 
 fn farm_command(farm: &Farm, project: &Project, arguments: &[&str]) -> Command {
     let mut command = project.command(arguments);
+    // A job needs an agent with its JDK.
+    command.env("JAVA_HOME", crate::support::jdk(17));
     command.env("FURROW_FARM", &farm.url);
     command.env("FURROW_TOKEN", &farm.tokens.submit);
     command

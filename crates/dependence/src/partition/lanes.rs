@@ -20,16 +20,24 @@ const OFFERS: usize = 16;
 const CLASS: i64 = 256;
 /// For each chance, -16 ln(1 - chance), so that the pulls of independent chances add up.
 const PULLS: [i32; 16] = [0, 1, 2, 3, 5, 6, 8, 10, 12, 14, 17, 20, 25, 30, 39, 99];
-/// The chance that a class loads in a lane, by the sum of its pulls: 1 - exp(-sum / 16).
-static LOADED: [i16; 128] = {
+/// What a class counts for in a lane, by the sum of its pulls.
+type Weights = [i16; 4096];
+/// The chance that it loads.
+static LOADED: Weights = weights(0);
+/// What the search minimizes at first. Without the extra, nothing would draw a large family to one
+/// lane until the last of it had left the others.
+static SCATTERED: Weights = weights(48 * 48);
+
+/// 1 - exp(-sum / 16), plus the root of `extra` times the sum.
+const fn weights(extra: i64) -> Weights {
     let (mut table, mut missed, mut sum) = ([0; _], CLASS << 16, 0);
     while sum < table.len() {
-        table[sum] = (CLASS - (missed >> 16)) as i16;
+        table[sum] = (CLASS - (missed >> 16) + (extra * sum as i64).isqrt()) as i16;
         missed = missed * 9394 / 10_000;
         sum += 1;
     }
     table
-};
+}
 
 #[derive(Default)]
 pub struct Piece {
@@ -47,7 +55,12 @@ pub fn assign(clusters: &[u16], pieces: &[Piece], heads: &[Piece]) -> Vec<usize>
     }
     let mut search = Search::new(clusters, pieces, heads, balance);
     let mut heat = first_heat(clusters, pieces, loads);
-    for _ in 0..STAGES {
+    for stage in 0..STAGES {
+        search.weights = if stage < STAGES / 2 {
+            &SCATTERED
+        } else {
+            &LOADED
+        };
         search.steps = 0;
         for _ in 0..TRIES_FOR_EACH_PIECE * pieces.len() / STAGES {
             search.try_change(heat);
@@ -69,7 +82,7 @@ fn first_heat(clusters: &[u16], pieces: &[Piece], loads: usize) -> i64 {
     }
     let pull = |it: &Load| PULLS[usize::from(it.chance)];
     let loads = pieces.iter().flat_map(|it| &it.loads);
-    let weights = loads.map(|it| weigh(pull(it), clusters[it.cluster]));
+    let weights = loads.map(|it| weigh(&LOADED, pull(it), clusters[it.cluster]));
     weights.sum::<i64>() / pieces.len() as i64 / 5
 }
 
@@ -77,18 +90,19 @@ fn first_heat(clusters: &[u16], pieces: &[Piece], loads: usize) -> i64 {
 pub fn expected_classes(clusters: &[u16], loads: impl Iterator<Item = Load>) -> u64 {
     let mut pulls = vec![0; clusters.len()];
     loads.for_each(|it| pulls[it.cluster] += PULLS[usize::from(it.chance)]);
-    let classes = (pulls.iter().zip(clusters)).map(|(&it, &size)| weigh(it, size));
+    let classes = (pulls.iter().zip(clusters)).map(|(&it, &size)| weigh(&LOADED, it, size));
     ((classes.sum::<i64>() + CLASS / 2) / CLASS) as u64
 }
 
-fn weigh(pull: i32, classes: u16) -> i64 {
-    i64::from(LOADED[(pull as usize).min(LOADED.len() - 1)]) * i64::from(classes)
+fn weigh(weights: &Weights, pull: i32, classes: u16) -> i64 {
+    i64::from(weights[(pull as usize).min(weights.len() - 1)]) * i64::from(classes)
 }
 
 struct Search<'a> {
     clusters: &'a [u16],
     pieces: &'a [Piece],
     balance: Balance,
+    weights: &'static Weights,
     /// For each lane and cluster, the sum of the pieces' pulls.
     pulls: Vec<Vec<i32>>,
     /// For each cluster, the pieces that may load it.
@@ -106,6 +120,7 @@ impl<'a> Search<'a> {
             clusters,
             pieces,
             balance,
+            weights: &LOADED,
             pulls: vec![vec![0; clusters.len()]; heads.len()],
             users: vec![Vec::new(); clusters.len()],
             members: vec![Vec::new(); heads.len()],
@@ -123,6 +138,8 @@ impl<'a> Search<'a> {
             search.members[lane].push(index);
             (piece.loads.iter()).for_each(|it| search.users[it.cluster].push(index));
         }
+        // A chain may load a cluster through several of its classes.
+        search.users.iter_mut().for_each(Vec::dedup);
         search
     }
 
@@ -136,8 +153,10 @@ impl<'a> Search<'a> {
             return;
         }
         self.steps += STEPS_FOR_A_TRY;
-        let going = self.family_of(piece).unwrap_or_else(|| vec![piece]);
-        let Some(coming) = self.in_return_for(&going, from, to) else {
+        let shared = self.cluster_of(piece).filter(|_| self.draw(5) < 3);
+        let going = shared.and_then(|it| self.family(it, from));
+        let going = going.unwrap_or_else(|| vec![piece]);
+        let Some(coming) = self.in_return_for(&going, shared, [from, to]) else {
             return;
         };
         // Each further `heat` of harm halves the chance that the change stands.
@@ -155,21 +174,26 @@ impl<'a> Search<'a> {
         }
     }
 
-    /// Often, all in the piece's lane that share one of its clusters. The lane gains nothing until
-    /// the last of them has left.
-    fn family_of(&mut self, piece: usize) -> Option<Vec<usize>> {
-        let cluster = self.cluster_of(piece).filter(|_| self.draw(5) < 3)?;
+    /// All in the lane that use the cluster, if they are few. The lane gains nothing until the last
+    /// of them has left.
+    fn family(&mut self, cluster: usize, lane: usize) -> Option<Vec<usize>> {
         let (users, lane_of) = (&self.users[cluster], &self.balance.lane_of);
         if users.len() > FAMILY * self.members.len() {
             return None;
         }
         self.steps += users.len() / 2;
-        let family = users.iter().filter(|&&it| lane_of[it] == lane_of[piece]);
+        let family = users.iter().filter(|&&it| lane_of[it] == lane);
         Some(Vec::from_iter(family.copied().take(FAMILY + 1))).filter(|it| it.len() <= FAMILY)
     }
 
     /// Pieces of the lane `to`, perhaps none, with which both lanes would keep their balance.
-    fn in_return_for(&mut self, going: &[usize], from: usize, to: usize) -> Option<Vec<usize>> {
+    /// None of them brings back the cluster that a family takes away.
+    fn in_return_for(
+        &mut self,
+        going: &[usize],
+        shared: Option<usize>,
+        [from, to]: [usize; 2],
+    ) -> Option<Vec<usize>> {
         let cost = going.iter().map(|&it| self.pieces[it].cost).sum();
         let is_even = |balance: &Balance, back: u64| {
             balance.allows(to, cost, back) && balance.allows(from, back, cost)
@@ -183,7 +207,9 @@ impl<'a> Search<'a> {
                 let more = back + self.pieces[offer].cost;
                 let completes = is_even(&self.balance, more);
                 let helps = more < cost && coming.len() + 1 < going.len();
-                if (completes || helps) && !coming.contains(&offer) {
+                let uses = |it: usize| self.users[it].binary_search(&offer).is_ok();
+                let is_kin = going.len() > 1 && shared.is_some_and(uses);
+                if (completes || helps) && !is_kin && !coming.contains(&offer) {
                     coming.push(offer);
                     back = more;
                     if completes {
@@ -220,9 +246,9 @@ impl<'a> Search<'a> {
         let (pulls, mut change) = (&mut self.pulls[lane][..], 0);
         for load in &piece.loads {
             let (pull, size) = (&mut pulls[load.cluster], self.clusters[load.cluster]);
-            change -= weigh(*pull, size);
+            change -= weigh(self.weights, *pull, size);
             *pull += sign * PULLS[usize::from(load.chance)];
-            change += weigh(*pull, size);
+            change += weigh(self.weights, *pull, size);
         }
         change
     }
