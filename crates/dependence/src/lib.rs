@@ -6,6 +6,7 @@
 pub mod causes;
 mod components;
 mod graph;
+mod hierarchy;
 pub mod methods;
 pub mod partition;
 mod project;

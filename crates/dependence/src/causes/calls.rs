@@ -10,6 +10,7 @@ use furrow_bytecode::{ClassError, ClassFile, Constant, HandleKind, Member, Membe
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::Project;
+use crate::hierarchy::{ancestry, extends_library};
 
 pub type Cost = u16;
 pub type Identify = fn(&str, &str, &str) -> u32;
@@ -179,7 +180,7 @@ impl<'a> Linker<'a> {
             });
         }
         let methods = first..methods.len();
-        let ancestry = self.ancestry(class);
+        let ancestry = ancestry(class, self.project, self.files);
         ancestry.iter().for_each(|&it| self.heirs[it].push(class));
         let mut enclosing = file.name.match_indices('$').map(|it| &file.name[..it.0]);
         let outer = enclosing.find_map(|it| self.project.index_of(it));
@@ -194,23 +195,6 @@ impl<'a> Linker<'a> {
         });
     }
 
-    fn ancestry(&self, class: usize) -> Vec<usize> {
-        let (mut found, mut seen) = (vec![class], FxHashSet::from_iter([class]));
-        let mut new = |name: &str| self.project.index_of(name).filter(|&it| seen.insert(it));
-        while let Some(parent) = self.files[found[found.len() - 1]]
-            .superclass
-            .and_then(&mut new)
-        {
-            found.push(parent);
-        }
-        let mut next = 0;
-        while let Some(&class) = found.get(next) {
-            found.extend(self.files[class].interfaces.iter().filter_map(|it| new(it)));
-            next += 1;
-        }
-        found
-    }
-
     fn link_class(&mut self, class: usize) {
         let file = &self.files[class];
         let bootstraps = file.bootstraps().unwrap_or_default();
@@ -223,26 +207,10 @@ impl<'a> Linker<'a> {
         }));
         let members = file.methods.iter().filter(|it| !it.is(access::ABSTRACT));
         let members = Vec::from_iter(self.calls.classes[class].methods.clone().zip(members));
-        let is_foreign = |name: &str| {
-            ![
-                "java/lang/Object",
-                "java/io/Serializable",
-                "java/lang/Cloneable",
-            ]
-            .contains(&name)
-                && self.project.index_of(name).is_none()
-        };
-        let mut ancestry = self.calls.classes[class]
-            .ancestry
-            .iter()
-            .map(|&it| &self.files[it]);
-        let extends_library = !self.calls.classes[class].is_test
-            && ancestry.any(|it| {
-                it.interfaces
-                    .iter()
-                    .chain(&it.superclass)
-                    .any(|it| is_foreign(it))
-            });
+        let Class {
+            is_test, ancestry, ..
+        } = &self.calls.classes[class];
+        let extends_library = !is_test && extends_library(ancestry, self.project, self.files);
         let callbacks = Vec::from_iter(members.iter().filter(|(_, it)| {
             let is_open = !it.is(access::PRIVATE | access::STATIC) && it.name != "<init>";
             extends_library && is_open || CALLED_BY_LIBRARIES.contains(&it.name)

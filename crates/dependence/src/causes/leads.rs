@@ -9,6 +9,7 @@ use super::calls::{Calls, Cost, Identify, Role};
 use super::reach::{FAR, Scene, Search, Test};
 use super::stack::{Frame, frames, null_source};
 use crate::Project;
+use crate::hierarchy::simple_name;
 
 /// To learn how widely each method is tested, about this many tests are followed all the way, and
 /// the others only up to the cost `NEAR`.
@@ -290,10 +291,6 @@ pub fn failed_methods(run: &ClassRun) -> Vec<&TestResult> {
 
 fn method_name(test: &TestResult) -> &str {
     test.name.split(['(', '[', '{']).next().unwrap_or_default()
-}
-
-fn simple_name(class: &str) -> &str {
-    class.rsplit('.').next().unwrap_or(class)
 }
 
 fn package(class: &str) -> &str {

@@ -10,9 +10,7 @@ use rustc_hash::FxHashMap;
 use super::cost::Effort;
 use super::flow::places;
 use crate::Project;
-
-/// Supertypes beyond so many are passed over.
-const MAX_ANCESTORS: usize = 64;
+use crate::hierarchy::{ancestry, extends_library, parents};
 
 /// The doubts, fitted to what the tests of real projects load.
 mod doubt {
@@ -109,6 +107,7 @@ impl CallGraph {
 type Signature<'a> = (usize, &'a str, &'a str);
 
 struct Builder<'a> {
+    project: &'a Project,
     files: &'a [ClassFile<'a>],
     classes: FxHashMap<&'a str, usize>,
     /// For each class, itself and then its supertypes in the project, the nearest first.
@@ -122,9 +121,9 @@ struct Builder<'a> {
 }
 
 impl<'a> Builder<'a> {
-    fn new(project: &Project, files: &'a [ClassFile<'a>]) -> Self {
+    fn new(project: &'a Project, files: &'a [ClassFile<'a>]) -> Self {
         let classes = FxHashMap::from_iter(files.iter().map(|it| it.name).zip(0..));
-        let ancestors = Vec::from_iter((0..files.len()).map(|it| ancestors(it, files, &classes)));
+        let ancestors = Vec::from_iter((0..files.len()).map(|it| ancestry(it, project, files)));
         let mut graph = CallGraph {
             edges: Vec::new(),
             classes: files.len(),
@@ -155,6 +154,7 @@ impl<'a> Builder<'a> {
         }
         graph.edges = vec![Vec::new(); graph.first_method() + graph.methods.len()];
         Self {
+            project,
             files,
             classes,
             ancestors,
@@ -219,9 +219,7 @@ impl<'a> Builder<'a> {
         let [initialized, instantiated, tested] =
             [Stage::Initialized, Stage::Instantiated, Stage::Tested]
                 .map(|it| self.graph.node(class, it));
-        let mut supertypes =
-            (self.ancestors[class].iter()).flat_map(|&it| parents(&self.files[it]));
-        let extends_library = supertypes.any(|it| !self.classes.contains_key(it) && !is_plain(it));
+        let extends_library = extends_library(&self.ancestors[class], self.project, self.files);
         let call_back = usize::from(doubt::CALL_BACK) + file.methods.len() / 4;
         let bootstraps = file.bootstraps().unwrap_or_default();
         for method in &file.methods {
@@ -329,31 +327,6 @@ impl<'a> Builder<'a> {
     }
 }
 
-fn parents<'a>(file: &ClassFile<'a>) -> impl Iterator<Item = &'a str> {
-    file.superclass.iter().chain(&file.interfaces).copied()
-}
-
-fn ancestors(class: usize, files: &[ClassFile], classes: &FxHashMap<&str, usize>) -> Vec<usize> {
-    let (mut found, mut next) = (vec![class], 0);
-    while let Some(&class) = found.get(next).filter(|_| found.len() < MAX_ANCESTORS) {
-        for parent in parents(&files[class]).filter_map(|it| classes.get(it)) {
-            if found.len() < MAX_ANCESTORS && !found.contains(parent) {
-                found.push(*parent);
-            }
-        }
-        next += 1;
-    }
-    found
-}
-
 fn overrides(method: &Member) -> bool {
     !method.is(access::STATIC | access::PRIVATE | access::ABSTRACT) && method.name != "<init>"
-}
-
-/// Whether a library type gives a class no method but `Object`'s to be called back by.
-fn is_plain(class: &str) -> bool {
-    matches!(
-        class,
-        "java/lang/Object" | "java/io/Serializable" | "java/lang/Cloneable"
-    )
 }

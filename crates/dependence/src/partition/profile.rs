@@ -9,6 +9,7 @@ use super::calls::{CallGraph, Stage};
 use super::cost::{CLASS_US, Effort, LOAD_US};
 use super::reach::{MAX_DOUBT, Reached};
 use crate::Project;
+use crate::hierarchy::simple_name;
 
 /// By doubt, how many of fifteen classes really load.
 const CHANCES: [u8; MAX_DOUBT as usize + 1] = [15, 13, 12, 10, 8, 6, 4, 3, 2, 2, 2, 1, 1, 1];
@@ -83,8 +84,4 @@ fn subject(project: &Project, test: &str, uses: FxHashMap<usize, u32>) -> Option
     };
     let under_test = uses.into_iter().filter(|it| !project.classes[it.0].is_test);
     under_test.max_by_key(claim).map(|(class, _)| class)
-}
-
-fn simple_name(class: &str) -> &str {
-    class.rsplit(['.', '/']).next().unwrap_or(class)
 }
