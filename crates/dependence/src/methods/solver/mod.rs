@@ -42,6 +42,8 @@ pub struct Solver<'p> {
     pub program: Program<'p>,
     pub configuration: Configuration,
     limits: Limits,
+    /// The budget of memory.
+    room: usize,
     proxy_method: MethodId,
     /// Whether the outside can pass any of the project's objects, as the entry points' arguments.
     is_open: bool,
@@ -103,6 +105,7 @@ impl<'p> Solver<'p> {
         let proxy_method = lower::add_proxy_method(&mut program);
         for limits in Limits::ladder(program.methods.len()) {
             let mut solver = Self::new(program, configuration, limits, proxy_method);
+            solver.room = meter.check(0)?;
             solver.is_open = *entries == Entries::Public;
             match solver.enter(entries, meter) {
                 Ok(()) => {
@@ -125,6 +128,7 @@ impl<'p> Solver<'p> {
     ) -> Self {
         Self {
             limits,
+            room: 0,
             proxy_method,
             program,
             configuration,
@@ -171,21 +175,28 @@ impl<'p> Solver<'p> {
     fn settle(&mut self, meter: &Meter) -> Result<(), Error> {
         for step in 0_u32.. {
             if step % 256 == 0 {
-                meter.check(self.bytes())?;
-                if self.work + self.bytes() / 4 > self.limits.effort {
-                    return Err(Error::OutOfMemory);
-                }
+                meter.check(0)?;
             }
-            match self.tasks.pop_front() {
-                Some(Task::Instantiate(frame)) => self.instantiate(frame),
-                Some(Task::SetUp(object)) => self.set_up(object),
-                None => match self.changed.pop_front() {
-                    Some(node) => self.propagate(node),
-                    None => break,
-                },
+            if self.is_spent() {
+                return Err(Error::OutOfMemory);
+            } else if let Some(task) = self.tasks.pop_front() {
+                match task {
+                    Task::Instantiate(frame) => self.instantiate(frame),
+                    Task::SetUp(object) => self.set_up(object),
+                }
+            } else if let Some(node) = self.changed.pop_front() {
+                self.propagate(node);
+            } else {
+                break;
             }
         }
         Ok(())
+    }
+
+    /// One step can reach most of a large program, so steps ask too, and then stop short.
+    fn is_spent(&self) -> bool {
+        let bytes = self.bytes();
+        bytes > self.room || self.work + bytes / 4 > self.limits.effort
     }
 
     /// An estimate, with the room that growing lists and tables keep spare.

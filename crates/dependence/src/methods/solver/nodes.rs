@@ -12,6 +12,7 @@ pub type NodeId = u32;
 /// It stays so.
 pub const EMPTY: NodeId = 0;
 
+/// A node with more gets an index, unless that would be nearly all zeros.
 const SEARCHABLE: usize = 48;
 
 pub struct Node {
@@ -136,7 +137,9 @@ impl Solver<'_> {
         self.index_bytes -= index.as_ref().map_or(0, |it| it.len() / 8);
         match index {
             Some(index) => index.grow_and_insert(object as usize),
-            None if members.len() > SEARCHABLE => *index = Some(Box::new(bits(members))),
+            None if members.len() > SEARCHABLE.max(self.objects.len() / 256) => {
+                *index = Some(Box::new(bits(members)))
+            }
             None => {}
         }
         self.index_bytes += index.as_ref().map_or(0, |it| it.len() / 8);
@@ -144,7 +147,7 @@ impl Solver<'_> {
     }
 
     pub(super) fn listen(&mut self, node: NodeId, listener: Listener) {
-        if node != EMPTY {
+        if node != EMPTY && !self.is_spent() {
             self.entries += 2;
             self.nodes[node as usize].listeners.push(listener);
             let Node {
@@ -182,6 +185,9 @@ impl Solver<'_> {
         let mut as_bits = None;
         let mut unknown = Vec::new();
         for index in 0..node.listeners.len() {
+            if self.is_spent() {
+                return;
+            }
             let listener = self.nodes[id as usize].listeners[index];
             let mut news = &news;
             // Most of what a large node is told, it has already.
