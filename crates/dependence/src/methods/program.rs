@@ -187,6 +187,11 @@ impl<'p> Program<'p> {
         })
     }
 
+    /// An estimate.
+    pub fn bytes(&self) -> usize {
+        self.methods.len() * 600 + self.dispatched.len() * 32
+    }
+
     pub fn method(&self, id: MethodId) -> &Method<'p> {
         &self.methods[id as usize]
     }

@@ -60,6 +60,9 @@ impl Solver<'_> {
             return;
         };
         for class in self.program.types.subtypes(owner).to_vec() {
+            if self.is_spent() {
+                return;
+            }
             if let Some(method) = self.program.dispatch(class, selector) {
                 let callee = self.frame(method, Context::Shared);
                 self.link(site, callee);

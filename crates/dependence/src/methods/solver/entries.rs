@@ -149,7 +149,7 @@ impl Solver<'_> {
         let call = Call {
             arguments: self.arguments(id, data),
             result: data,
-            ..Call::new(action, OBJECT, receiver)
+            ..Call::new(action, class, receiver)
         };
         self.open_site(OUTSIDE, call);
     }

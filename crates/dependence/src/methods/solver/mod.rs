@@ -210,6 +210,6 @@ impl<'p> Solver<'p> {
             + self.sites.len() * (size_of::<Site>() + 24)
             + self.edges.len() * size_of::<Edge>()
             + self.frames.len() * 160
-            + self.program.methods.len() * 600
+            + self.program.bytes()
     }
 }
